@@ -1,0 +1,40 @@
+"""What to measure next, and when to stop: ε-best-answer identification in transductive linear bandits."""
+
+from . import algorithms, instances, plots
+from ._batch import Batch
+from ._characteristic import CharacteristicTime, characteristic_time
+from ._compare import Comparison, compare
+from ._core import __version__, instruction_set
+from ._experiment import Experiment, identify
+from ._instance import Instance
+from ._noise import Bernoulli, Bounded, Gaussian
+from ._options import Options
+from ._result import Result, Trace
+from ._run import run
+from ._simulate import simulate
+from ._study import Study
+
+__all__ = [
+    "Batch",
+    "Bernoulli",
+    "Bounded",
+    "CharacteristicTime",
+    "Comparison",
+    "Experiment",
+    "Gaussian",
+    "Instance",
+    "Options",
+    "Result",
+    "Study",
+    "Trace",
+    "__version__",
+    "algorithms",
+    "characteristic_time",
+    "compare",
+    "identify",
+    "instances",
+    "instruction_set",
+    "plots",
+    "run",
+    "simulate",
+]

@@ -1,0 +1,53 @@
+"""Tables as text, as HTML and as data frames, and the optional packages behind them."""
+
+import html
+import importlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Columns = Mapping[str, Any]
+
+
+def extra(module: str, name: str) -> Any:
+    """Imports an optional package, or says how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"this needs {package}: `pip install {package}`, or install lepsbai_fast with its [{name}] extra"
+        ) from error
+
+
+def frame(columns: Columns, library: str) -> Any:
+    if library not in ("pandas", "polars"):
+        raise ValueError(f"library is {library!r}; it must be 'pandas' or 'polars'")
+    return extra(library, library).DataFrame(dict(columns))
+
+
+def _cells(columns: Columns) -> list[Sequence[str]]:
+    def cell(value: Any) -> str:
+        return f"{value:,.6g}" if isinstance(value, float) else str(value)
+
+    return [
+        list(columns),
+        *zip(*([cell(value) for value in column] for column in columns.values()), strict=True),
+    ]
+
+
+def text_table(columns: Columns) -> str:
+    rows = _cells(columns)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def html_table(caption: str, columns: Columns) -> str:
+    """Everything is escaped, and kept from the notebook's typesetter, so names stay text."""
+    rows = "".join(
+        "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        for index, row in enumerate(_cells(columns))
+        for tag in ["td" if index else "th"]
+    )
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(caption)}</p><table>{rows}</table></div>'
+    )

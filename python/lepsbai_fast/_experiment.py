@@ -1,0 +1,216 @@
+"""A live experiment: μ is unknown, and the measurements are the user's."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._batch import Batch
+from ._checks import Integers, flag, integers, optional_whole, seed_or_random, whole
+from ._files import read_limited, write_atomically
+from ._noise import Noise, encode_noise
+from ._options import Options
+from ._replies import arm_indexes, measured, per_arm
+from ._result import Names, Result
+from ._settings import Optimality, Recommend, Settings, Threshold
+from ._tables import tables
+from ._value import Value
+from .algorithms import Algorithm
+
+_FLAT_SAMPLES = 10_000
+"""`identify` gives up after this many values with no spread under an unknown σ."""
+
+
+class Experiment(Value):
+    """Ask what to measure, tell what was seen, until an answer is within `eps` of the best.
+
+    A call that raises changes nothing. docs/guarantee.md lists the habits that void the guarantee.
+    """
+
+    def __init__(
+        self,
+        arms: ArrayLike | Options,
+        eps: float,
+        delta: float,
+        noise: Noise,
+        answers: ArrayLike | Options | None = None,
+        optimality: Optimality = "additive",
+        minimize: bool = False,
+        algorithm: str | Algorithm = "batched",
+        model_check: bool = True,
+        max_samples: int | None = None,
+        seed: int | None = None,
+        threshold: Threshold = "auto",
+        recommend: Recommend = "instantaneous-furthest",
+    ) -> None:
+        settings = Settings(
+            eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples
+        )
+        options = settings.encode(noise), flag("model_check", model_check), seed_or_random(seed)
+        self._adopt(_core.Experiment(*tables(arms, answers), *options, _notes(arms, answers)))
+
+    def _adopt(self, core: _core.Experiment) -> Self:
+        arms, answers, notes, eps, delta, relative, earlier_models = core.setup()
+        self._core, self._goal, count = core, (eps, delta, relative), len(arms.values)
+        self._arm_columns = _saved_columns(notes, "arms", count)
+        answer_columns = (
+            self._arm_columns if answers is None else _saved_columns(notes, "answers", len(answers.values))
+        )
+        self._names = Names(arms.names, (answers or arms).names, answer_columns, earlier_models)
+        self._rows = {name: row for row, name in enumerate(self._names.arms or map(str, range(count)))}
+        return self
+
+    @property
+    def done(self) -> bool:
+        """Whether it has stopped, spent its budget or rejected its model."""
+        return self._core.status() != "running"
+
+    @property
+    def pending(self) -> list[Batch]:
+        """The open batches, each with the measurements that it still waits for."""
+        return [Batch(batch, self._names.arms, self._arm_columns) for batch in self._core.pending()]
+
+    def ask(self, size: int | None = None) -> Batch:
+        """The next measurements: as many as the algorithm would like, or exactly `size` while the budget allows."""
+        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._arm_columns)
+
+    def tell(self, arms: ArrayLike, values: ArrayLike, batch: Batch | int | None = None) -> None:
+        """Reports a value for each entry of `arms` (indexes or names), for all of a batch or any part of it.
+
+        `batch` is required whenever a reply could belong to more than one open batch.
+        """
+        self._core.tell(arm_indexes(arms, self._rows), measured(values), _batch_id(batch))
+
+    def tell_totals(
+        self, counts: Any, sums: Any, sums_of_squares: Any = None, batch: Batch | int | None = None
+    ) -> None:
+        """Reports totals with an entry for each arm. `Gaussian()` and `Bounded` need the sums of squares."""
+        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._rows)
+        sizes = integers("counts", per_arm("counts", counts, self._rows))
+        self._core.tell_totals(sizes, per_arm("sums", sums, self._rows), squares, _batch_id(batch))
+
+    def drop(self, arms: ArrayLike, batch: Batch | int | None = None) -> None:
+        """Gives up one measurement for each entry of `arms`. The reason must have nothing to do with its value."""
+        self._core.drop(arm_indexes(arms, self._rows), _batch_id(batch))
+
+    def add_batch(self, arms: ArrayLike, values: ArrayLike, fixed_design: bool = False) -> None:
+        """Adds data that was not asked for.
+
+        Under Batched it only guides the planning, unless `fixed_design` declares that its counts were fixed before
+        its values were seen, and that nothing about this experiment was chosen from those values.
+        """
+        self._core.add_batch(
+            arm_indexes(arms, self._rows), measured(values), flag("fixed_design", fixed_design)
+        )
+
+    def extend(self, max_samples: int | None) -> None:
+        """Raises the budget to a new total; None lifts it."""
+        self._core.extend(optional_whole("max_samples", max_samples))
+
+    def with_model(
+        self,
+        arms: ArrayLike | Options,
+        answers: ArrayLike | Options | None = None,
+        noise: Noise | None = None,
+    ) -> Self:
+        """A new experiment on the same arms, in the same order, with other features or noise and all the data so far.
+
+        It has a δ of its own, which adds to this one's.
+        """
+        for row, name in enumerate(arms.names if isinstance(arms, Options) and self._names.arms else []):
+            if self._rows.get(name, row) != row:
+                raise ValueError(
+                    f"arms has {name!r} in row {row}, but its data are in row {self._rows[name]}"
+                )
+        encoded = None if noise is None else json.dumps(encode_noise("noise", noise))
+        core = self._core.with_model(*tables(arms, answers), encoded, _notes(arms, answers))
+        return object.__new__(type(self))._adopt(core)
+
+    def result(self, trace: bool = False) -> Result:
+        """Where things stand now. It does not change with later data."""
+        return Result(self._core.report(flag("trace", trace)), self._names, *self._goal)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one JSON file, atomically."""
+        write_atomically(path, self._core.to_json())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a saved experiment. Nothing in the file is run, formulas included."""
+        return object.__new__(cls)._adopt(_core.Experiment.from_json(read_limited(path)))
+
+    def __getstate__(self) -> str:
+        return self._core.to_json()
+
+    def __setstate__(self, state: str) -> None:
+        self._adopt(_core.Experiment.from_json(state.encode()))
+
+    def __repr__(self) -> str:
+        result = self.result()
+        return f"Experiment({len(self._rows)} arms, status={result.status!r}, samples={result.samples}, {len(self.pending)} open batches)"
+
+    def _repr_html_(self) -> str:
+        return self.result()._repr_html_()
+
+
+def _batch_id(batch: Batch | int | None) -> int | None:
+    return None if batch is None else batch.id if isinstance(batch, Batch) else whole("batch", batch)
+
+
+def _notes(arms: Any, answers: Any) -> str:
+    """The user's tables and formula, kept as a record."""
+    sides = {"arms": arms, "answers": answers}
+    return json.dumps(
+        {
+            key: {"formula": side.formula, "columns": side.columns}
+            for key, side in sides.items()
+            if isinstance(side, Options)
+        },
+        ensure_ascii=False,
+    )
+
+
+def _saved_columns(notes: str, side: str, rows: int) -> dict[str, list[Any]] | None:
+    try:
+        columns: dict[str, list[Any]] = json.loads(notes).get(side, {"columns": {}})["columns"]
+        if all(isinstance(column, list) and len(column) == rows for column in columns.values()):
+            return columns
+    except (AttributeError, KeyError, TypeError, RecursionError):
+        pass
+    raise ValueError(f"the saved experiment is damaged: its table of {side} is malformed")
+
+
+def identify(
+    measure: Callable[[Integers], ArrayLike],
+    arms: ArrayLike | Options,
+    eps: float,
+    delta: float,
+    noise: Noise,
+    **options: Any,
+) -> Result:
+    """Runs an `Experiment` with these options to its end. `measure` takes arm indexes and returns a value for each.
+
+    If anything is raised on the way, Ctrl-C included, the exception's `experiment` holds the data so far.
+    """
+    if not callable(measure):
+        raise TypeError(f"measure is {measure!r}; it must be a function")
+    experiment, samples = Experiment(arms, eps, delta, noise, **options), 0
+    try:
+        while not experiment.done:
+            asked = experiment.ask().arms
+            experiment.tell(asked, measure(asked.copy()))
+            samples += len(asked)
+            if (
+                samples > _FLAT_SAMPLES
+                and options.get("max_samples") is None
+                and (reason := experiment._core.flatness())
+            ):
+                raise ValueError(f"noise: {reason}")
+    except BaseException as error:
+        vars(error)["experiment"] = experiment
+        error.add_note("The measurements so far are in this exception's `experiment` attribute.")
+        raise
+    return experiment.result()

@@ -1,0 +1,202 @@
+"""What a run or an experiment has found."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._checks import Floats, Integers
+from ._display import frame, html_table
+from ._value import Value
+
+_SHOWN_ROWS = 20
+
+
+class Names(NamedTuple):
+    arms: list[str] | None
+    answers: list[str] | None
+    answer_columns: dict[str, list[Any]] | None = None
+    earlier_models: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace(Value):
+    """The evidence after each batch, or each pull of a sequential algorithm."""
+
+    samples: Integers
+    answer: Integers
+    rival: Integers
+    evidence: Floats
+    """The GLR, or the logarithm of the e-value, of `answer` against `rival`."""
+    boundary: Floats
+    """What the evidence must pass."""
+    details: dict[str, Floats]
+    """With trace="full": the measurements and the algorithm's inner state; see docs/api.md."""
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        return frame({key: value for key, value in vars(self).items() if key != "details"}, library)
+
+    def __repr__(self) -> str:
+        return f"Trace({len(self.samples)} steps)"
+
+
+class Result(Value):
+    """The state of a run or an experiment. The costlier fields are worked out when they are first read."""
+
+    answer: int
+    """The pick, as a row of the answers."""
+    status: str
+    """One of "stopped", "budget", "running" and "model-rejected"."""
+    certified: bool
+    """Whether it stopped under a proved test."""
+    certified_eps: float
+    """The least ε at which the data certify `answer`; infinite if there is none."""
+    samples: int
+    batches: int
+    counts: Integers
+    """The measurements of each arm."""
+    estimate: Floats
+    """μ̂, by least squares."""
+    means: Floats
+    """The estimated mean of each answer."""
+    limits: Floats
+    """(low, high) for each answer's mean. They hold together with probability 1 − δ, a δ of their own."""
+    rival: int | None
+    """The answer that is hardest to rule out."""
+    contradicted_by: int | None
+    """After a stop: an answer that late data put more than ε ahead of the pick."""
+    forecast: int | None
+    """A guess at the samples still needed."""
+    correct: bool | None
+    """In a simulation: whether `answer` is ε-good."""
+    test: str
+    """The stopping test that was used."""
+    seed: int
+    trace: Trace | None
+    note: str | None
+    """What a live experiment waits for, or why its model was rejected."""
+
+    def __init__(self, report: _core.Report, names: Names, eps: float, delta: float, relative: bool) -> None:
+        self._report, self._names, self._goal = report, names, (float(eps), float(delta), relative)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Result.__annotations__:
+            raise AttributeError(f"'Result' object has no attribute {name!r}")
+        value = getattr(self._report, name)()
+        if name == "limits":
+            value = value.reshape(-1, 2)
+        elif name == "trace" and value is not None:
+            value = Trace(**value)
+        self.__dict__[name] = value
+        return value
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *Result.__annotations__})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in [*Result.__annotations__, "_names", "_goal"]}
+
+    @property
+    def name(self) -> str | None:
+        """The name of `answer`, if the options have names."""
+        return self._name(self.answer)
+
+    @property
+    def rival_name(self) -> str | None:
+        return self._name(self.rival)
+
+    @property
+    def arm_names(self) -> list[str]:
+        """Their indexes, as text, if they have no names."""
+        return list(self._names.arms or map(str, range(len(self.counts))))
+
+    @property
+    def answer_names(self) -> list[str]:
+        return list(self._names.answers or map(str, range(len(self.means))))
+
+    def _name(self, answer: int | None) -> str | None:
+        return None if answer is None or self._names.answers is None else self._names.answers[answer]
+
+    def _label(self, answer: int) -> str:
+        return f"answer {answer}" if self._names.answers is None else f'"{self._name(answer)}"'
+
+    @property
+    def message(self) -> str:
+        """The result in words."""
+        (eps, delta, relative), pick = self._goal, self._label(self.answer)
+
+        def within(gap: float) -> str:
+            return f"within {100 * gap:.3g}% of the best" if relative else f"within {gap:.3g} of the best"
+
+        risk = f"wrong at most {100 * delta:.3g}% of the time"
+        if self._names.earlier_models:
+            risk += f", plus as much again for each earlier model ({self._names.earlier_models})"
+        if self.status == "model-rejected":
+            return f"No certificate after {self.samples:,} samples. {self.note} Go on with with_model()."
+        if self.status == "stopped":
+            promise = risk if self.certified else f"by the test {self.test!r}, which is not proved"
+            parts = [
+                f"Stopped after {self.samples:,} samples: {pick} is {within(eps) if eps else 'the best'}, {promise}."
+            ]
+            if self.contradicted_by is not None:
+                late = self._label(self.contradicted_by)
+                parts.append(
+                    f"The certificate stands, but later data disagree: they put {late} ahead by more than eps."
+                )
+            return " ".join(parts)
+        state = "The budget ran out" if self.status == "budget" else "Running"
+        parts = [f"{state} after {self.samples:,} samples."]
+        if self.samples:
+            standing = f"certified {within(self.certified_eps)} ({risk})"
+            parts.append(
+                f"The pick is {pick}, {standing if math.isfinite(self.certified_eps) else 'not certified at any eps'}."
+            )
+        if self.rival is not None:
+            parts.append(f"Its closest rival is {self._label(self.rival)}.")
+        if self.forecast is not None:
+            parts.append(f"About {float(f'{self.forecast:.2g}'):,.0f} more samples should do.")
+        return " ".join([*parts, self.note] if self.note else parts)
+
+    def _columns(self) -> dict[str, Any]:
+        rows = np.arange(len(self.means))
+        own = {
+            "name": self.answer_names,
+            "mean": self.means,
+            "low": self.limits[:, 0],
+            "high": self.limits[:, 1],
+        }
+        return {"answer": rows, **own, "pick": rows == self.answer}
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """A row for each answer: its mean and limits, beside its columns in the table of options."""
+        return frame(beside(self._columns(), self._names.answer_columns), library)
+
+    def _nearest(self, count: int) -> list[int]:
+        """The pick, and the answers whose means are nearest to its."""
+        distances = np.abs(self.means - self.means[self.answer])
+        distances[self.answer] = -1
+        return [int(row) for row in np.argsort(distances, kind="stable")[:count]]
+
+    def _repr_html_(self) -> str:
+        rows, columns = self._nearest(_SHOWN_ROWS), self._columns()
+        caption = self.message + (f" The {len(rows)} nearest answers:" if len(rows) < len(self.means) else "")
+        return html_table(caption, {key: [column[row] for row in rows] for key, column in columns.items()})
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f", name={self.name!r}"
+        correct = "" if self.correct is None else f", correct={self.correct}"
+        outcome = f"status={self.status!r}, certified={self.certified}{correct}"
+        return f"Result(answer={self.answer}{name}, samples={self.samples}, {outcome})"
+
+
+def beside(ours: dict[str, Any], theirs: dict[str, Any] | None) -> dict[str, Any]:
+    """Our columns and then the user's, which are renamed where they clash."""
+    columns = dict(ours)
+    for key, column in (theirs or {}).items():
+        if key != "name":
+            while key in columns:
+                key = f"option_{key}"
+            columns[key] = column
+    return columns

@@ -1,0 +1,43 @@
+"""The options that runs, studies and experiments share, as the JSON that the core reads."""
+
+import json
+from typing import Literal, NamedTuple
+
+from ._checks import flag, number, optional_whole, text
+from ._noise import Noise, encode_noise
+from .algorithms import Algorithm, resolve
+
+Optimality = Literal["additive", "multiplicative"]
+Threshold = Literal["auto", "kaufmann-koolen", "pairwise", "log-det", "heuristic-paper", "heuristic-loglog"]
+Recommend = Literal["instantaneous-furthest", "greedy", "furthest"]
+
+
+class Settings(NamedTuple):
+    eps: float
+    delta: float
+    optimality: Optimality
+    minimize: bool
+    algorithm: str | Algorithm
+    threshold: Threshold
+    recommend: Recommend
+    assume: Noise | None
+    max_samples: int | None
+
+    def encode(self, noise: Noise) -> str:
+        """`noise` is what the algorithm is told, unless `assume` replaces it."""
+        algorithm = resolve(self.algorithm)
+        return json.dumps(
+            {
+                "eps": number("eps", self.eps),
+                "delta": number("delta", self.delta),
+                "optimality": text("optimality", self.optimality),
+                "minimize": flag("minimize", self.minimize),
+                "noise": encode_noise("noise", noise)
+                if self.assume is None
+                else encode_noise("assume", self.assume),
+                "algorithm": {algorithm.name: algorithm._fields()},
+                "threshold": text("threshold", self.threshold),
+                "recommend": text("recommend", self.recommend),
+                "max_samples": optional_whole("max_samples", self.max_samples),
+            }
+        )

@@ -1,0 +1,131 @@
+"""Many simulated runs, on threads or on an executor."""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._checks import flag, optional_whole, seed_or_random, whole
+from ._instance import Instance, check_instance
+from ._noise import Noise
+from ._settings import Optimality, Recommend, Settings, Threshold
+from ._study import Study
+from .algorithms import Algorithm
+
+_PATIENCE = 1.0
+"""Seconds before a progress bar appears."""
+
+Watch = Callable[[int], None]
+Chunk = Callable[[], dict[str, Any]]
+
+
+def simulate(
+    instance: Instance | Sequence[Instance],
+    eps: float,
+    delta: float,
+    runs: int | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    *,
+    optimality: Optimality = "additive",
+    minimize: bool = False,
+    algorithm: str | Algorithm = "lebai",
+    threshold: Threshold = "auto",
+    recommend: Recommend = "instantaneous-furthest",
+    assume: Noise | None = None,
+    max_samples: int | None = None,
+    seed: int | None = None,
+) -> Study:
+    """Repeats `run`: `runs` times on each instance, by default 5,000 on a lone one and once on each of a sequence.
+
+    The study depends on the seed alone, not on `threads` (by default all cores, or one for each task of an
+    executor) or on the `executor`. A progress bar appears on long work in a terminal or a notebook, unless
+    `progress` says otherwise.
+    """
+    instances = tuple(map(check_instance, instance if isinstance(instance, Iterable) else [instance]))
+    if not instances:
+        raise ValueError("instance is an empty sequence")
+    each = whole("runs", runs, 1) if runs is not None else 1 if isinstance(instance, Iterable) else 5000
+    settings = Settings(
+        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples
+    )
+    noise = instances[0].noise
+    if assume is None and any(other.noise != noise for other in instances):
+        raise ValueError("the instances differ in their noise; simulate them apart, or give assume=")
+    total, seed, threads = each * len(instances), seed_or_random(seed), optional_whole("threads", threads, 1)
+    _core.check_study(min(total, 2**63), max(len(other.arms) for other in instances))
+    encoded = settings.encode(noise)
+
+    def chunk(start: int, end: int, threads: int | None, watch: Watch | None = None) -> Chunk:
+        used = instances[start // each : (end - 1) // each + 1]
+        return partial(_run_chunk, used, encoded, (start, end, each, seed), threads, watch)
+
+    with _progress(total, progress) as watch:
+        if executor is None:
+            columns = chunk(0, total, threads, watch)()
+        else:
+            count = min(total, max(64, min(total // 1000, 4096)))
+            edges = [total * piece // count for piece in range(count + 1)]
+            columns = _spread(
+                [chunk(*edges[at : at + 2], threads or 1) for at in range(count)], executor, watch
+            )
+    return Study(**columns, seed=seed, instances=instances, _settings=settings)
+
+
+def _run_chunk(
+    instances: Sequence[Instance],
+    settings: str,
+    span: tuple[int, int, int, int],
+    threads: int | None,
+    watch: Watch | None,
+) -> dict[str, Any]:
+    return _core.study([instance._core for instance in instances], settings, span, threads, watch)
+
+
+def _spread(chunks: list[Chunk], executor: Executor, watch: Watch) -> dict[str, Any]:
+    """A pool that loses a worker breaks for good, so what it left undone is finished here."""
+    if not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor is {executor!r}; it must be a concurrent.futures.Executor (Dask: client.get_executor())"
+        )
+    futures, parts, done = {}, {}, 0
+    try:
+        for index, chunk in enumerate(chunks):
+            futures[executor.submit(chunk)] = index
+        for future in as_completed(futures):
+            part = parts[futures[future]] = future.result()
+            watch(done := done + len(part["samples"]))
+    except BrokenExecutor:
+        warnings.warn("the executor broke; the rest of the study runs in this process", stacklevel=3)
+    finally:
+        for future in futures:
+            future.cancel()
+    ordered = [parts.get(index) or chunk() for index, chunk in enumerate(chunks)]
+    arms = max(part["counts"].shape[1] for part in ordered)
+    for part in ordered:
+        part["counts"] = np.pad(part["counts"], [(0, 0), (0, arms - part["counts"].shape[1])])
+    return {key: np.concatenate([part[key] for part in ordered]) for key in ordered[0]}
+
+
+@contextmanager
+def _progress(total: int, wanted: bool | None) -> Iterator[Watch]:
+    forced = "ipykernel" in sys.modules if wanted is None else flag("progress", wanted)
+    bar, shown_from = _core.ProgressBar(total, forced), time.monotonic() + (0 if wanted else _PATIENCE)
+
+    def watch(done: int) -> None:
+        if (forced or wanted is None) and time.monotonic() >= shown_from:
+            bar.show(done)
+
+    try:
+        watch(0)
+        yield watch
+    finally:
+        bar.close()

@@ -1,0 +1,43 @@
+//! The extension module `lepsbai_fast._core`. It converts and waits; every decision is the core's.
+
+mod convert;
+mod live;
+mod progress;
+mod report;
+mod signals;
+mod simulation;
+
+#[pyo3::pymodule]
+mod _core {
+    use lepsbai_core::limits;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::convert::Table;
+    #[pymodule_export]
+    use crate::live::{Batch, Experiment};
+    #[pymodule_export]
+    use crate::progress::ProgressBar;
+    #[pymodule_export]
+    use crate::report::Report;
+    #[pymodule_export]
+    use crate::simulation::{Instance, Simulation, check_study, study};
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "the name that Python expects")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const MAX_FEATURES: usize = limits::MAX_FEATURES;
+    #[pymodule_export]
+    const MAX_ANSWERS: usize = limits::MAX_ANSWERS;
+    #[pymodule_export]
+    const MAX_ENTRIES: usize = limits::MAX_ENTRIES;
+    #[pymodule_export]
+    const MAX_FILE_BYTES: usize = limits::MAX_FILE_BYTES;
+
+    /// The instruction set that the kernels use in this process.
+    #[pyfunction]
+    fn instruction_set() -> String {
+        lepsbai_core::linalg::simd::instruction_set()
+    }
+}

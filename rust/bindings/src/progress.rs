@@ -1,0 +1,30 @@
+//! A progress bar on standard error.
+
+use indicatif::{ProgressDrawTarget, ProgressStyle};
+use pyo3::prelude::*;
+
+#[pyclass(frozen, module = "lepsbai_fast._core")]
+pub struct ProgressBar(indicatif::ProgressBar);
+
+#[pymethods]
+impl ProgressBar {
+    /// Unless `forced`, it draws only on a terminal.
+    #[new]
+    fn new(total: u64, forced: bool) -> Self {
+        let target = match forced {
+            true => ProgressDrawTarget::term_like_with_hz(Box::new(console::Term::buffered_stderr()), 4),
+            false => ProgressDrawTarget::stderr(),
+        };
+        let style = ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} runs, {eta} left")
+            .expect("a valid template");
+        Self(indicatif::ProgressBar::with_draw_target(Some(total), target).with_style(style))
+    }
+
+    fn show(&self, done: u64) {
+        self.0.set_position(done);
+    }
+
+    fn close(&self) {
+        self.0.finish_and_clear();
+    }
+}

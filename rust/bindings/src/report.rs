@@ -1,0 +1,114 @@
+//! A report, read field by field as Python asks for them.
+
+use lepsbai_core::report::{self, Step};
+use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::array;
+use crate::signals::interruptible;
+
+#[pyclass(frozen, module = "lepsbai_fast._core")]
+pub struct Report(pub report::Report);
+
+#[pymethods]
+impl Report {
+    fn answer(&self, py: Python) -> PyResult<usize> {
+        interruptible(py, || self.0.answer())
+    }
+
+    fn rival(&self, py: Python) -> PyResult<Option<usize>> {
+        interruptible(py, || self.0.rival())
+    }
+
+    fn contradicted_by(&self, py: Python) -> PyResult<Option<usize>> {
+        interruptible(py, || self.0.contradiction())
+    }
+
+    fn samples(&self) -> u64 {
+        self.0.samples()
+    }
+
+    fn batches(&self) -> u64 {
+        self.0.batches
+    }
+
+    fn seed(&self) -> u64 {
+        self.0.seed
+    }
+
+    fn status(&self) -> &'static str {
+        self.0.status.text()
+    }
+
+    fn test(&self) -> &'static str {
+        self.0.test()
+    }
+
+    fn certified(&self) -> bool {
+        self.0.certified()
+    }
+
+    fn correct(&self) -> Option<bool> {
+        self.0.correct
+    }
+
+    fn note(&self) -> Option<&str> {
+        self.0.note.as_deref()
+    }
+
+    fn counts<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
+        array(py, self.0.tallies.iter().map(|tally| tally.count as i64))
+    }
+
+    fn estimate<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(array(py, interruptible(py, || self.0.estimate())?))
+    }
+
+    fn means<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(array(py, interruptible(py, || self.0.means())?))
+    }
+
+    /// Low and high in turn.
+    fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(array(py, interruptible(py, || self.0.limits())?.into_iter().flat_map(<[f64; 2]>::from)))
+    }
+
+    fn certified_eps(&self, py: Python) -> PyResult<f64> {
+        interruptible(py, || self.0.certified_eps())
+    }
+
+    fn forecast(&self, py: Python) -> PyResult<Option<u64>> {
+        interruptible(py, || self.0.forecast())
+    }
+
+    /// The fields of `Trace`.
+    fn trace<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let Some(steps) = &self.0.trace else { return Ok(None) };
+        let columns = PyDict::new(py);
+        let whole = |column: fn(&Step) -> i64| array(py, steps.iter().map(column));
+        columns.set_item("samples", whole(|step| step.samples as i64))?;
+        columns.set_item("answer", whole(|step| step.answer as i64))?;
+        columns.set_item("rival", whole(|step| step.rival as i64))?;
+        columns.set_item("evidence", array(py, steps.iter().map(|step| step.evidence)))?;
+        columns.set_item("boundary", array(py, steps.iter().map(|step| step.boundary)))?;
+        let details = PyDict::new(py);
+        for (slot, (name, first)) in steps.iter().take(1).flat_map(|step| step.details.iter().enumerate()) {
+            let rows = array(py, steps.iter().flat_map(|step| step.details[slot].1.iter().copied()));
+            details.set_item(name, rows.reshape([steps.len(), first.len()])?)?;
+        }
+        let samples =
+            steps.iter().enumerate().flat_map(|(at, step)| step.batch.iter().map(move |sample| (at, sample)));
+        let rows = array(
+            py,
+            samples.flat_map(|(at, it)| {
+                [at as f64, it.arm as f64, it.tally.size(), it.tally.mean, it.tally.spread]
+            }),
+        );
+        if !details.is_empty() {
+            details.set_item("measurements", rows.reshape([rows.len() / 5, 5])?)?;
+        }
+        columns.set_item("details", details)?;
+        Ok(Some(columns))
+    }
+}

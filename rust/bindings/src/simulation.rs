@@ -1,0 +1,107 @@
+//! Instances, runs and studies.
+
+use std::sync::Arc;
+
+use lepsbai_core::settings::{Settings, from_json};
+use lepsbai_core::simulation::{self, Row, Tracing};
+use numpy::{PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{OrRaise, Table, array, features};
+use crate::report::Report;
+use crate::signals::interruptible;
+
+#[pyclass(frozen, module = "lepsbai_fast._core")]
+pub struct Instance(Arc<simulation::Instance>);
+
+#[pymethods]
+impl Instance {
+    #[new]
+    fn new(arms: &Table, answers: Option<&Table>, mu: PyReadonlyArray1<f64>, draws: &str) -> PyResult<Self> {
+        let instance = simulation::Instance::new(
+            features(arms, answers),
+            mu.as_array().to_vec(),
+            from_json(draws).or_raise()?,
+        );
+        Ok(Self(Arc::new(instance.or_raise()?)))
+    }
+}
+
+#[pyclass(frozen, module = "lepsbai_fast._core")]
+pub struct Simulation(simulation::Simulation);
+
+#[pymethods]
+impl Simulation {
+    /// With `to_run`, refuses a run that would never end.
+    #[new]
+    fn new(py: Python, instance: &Instance, settings: &str, to_run: bool) -> PyResult<Self> {
+        interruptible(py, || {
+            let simulation =
+                simulation::Simulation::new(Arc::clone(&instance.0), &Settings::from_json(settings)?)?;
+            if to_run {
+                simulation.check_ends()?;
+            }
+            Ok(Self(simulation))
+        })
+    }
+
+    /// `trace` is 0 for none, 1 for the evidence and 2 for everything.
+    fn run(&self, py: Python, seed: u64, trace: usize) -> PyResult<Report> {
+        let tracing = [Tracing::Off, Tracing::Evidence, Tracing::Full][trace.min(2)];
+        interruptible(py, || self.0.run(seed, tracing)).map(Report)
+    }
+
+    fn characteristic_time<'py>(&self, py: Python<'py>, tolerance: f64) -> PyResult<Bound<'py, PyAny>> {
+        let time = interruptible(py, || self.0.characteristic_time(tolerance))?;
+        Ok((time.value, time.lower, array(py, time.weights), time.answer, time.greedy_value)
+            .into_pyobject(py)?
+            .into_any())
+    }
+}
+
+#[pyfunction]
+pub fn check_study(runs: u64, arms: usize) -> PyResult<()> {
+    simulation::check_size(runs, arms).or_raise()
+}
+
+/// `span` is (first run, end, runs for each instance, seed); the instances begin with that of the first run.
+/// `watch` is called now and then with the runs done.
+#[pyfunction]
+pub fn study<'py>(
+    py: Python<'py>,
+    instances: Vec<Py<Instance>>,
+    settings: &str,
+    span: (u64, u64, u64, u64),
+    threads: Option<usize>,
+    watch: Option<Py<PyAny>>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let instances: Vec<_> = instances.iter().map(|instance| Arc::clone(&instance.get().0)).collect();
+    let settings = Settings::from_json(settings).or_raise()?;
+    let mut raised = None;
+    let look = |done: u64| {
+        let tell = |py: Python| {
+            py.check_signals().and_then(|()| watch.as_ref().map(|watch| watch.call1(py, (done,))).transpose())
+        };
+        raised = Python::try_attach(|py| tell(py).err()).flatten();
+        raised.is_none()
+    };
+    let study = py.detach(|| {
+        simulation::study((&instances, &settings), (span.0..span.1, span.2, span.3), threads, look)
+    });
+    let study = raised.map_or_else(|| study.or_raise(), Err)?;
+
+    let columns = PyDict::new(py);
+    let whole = |column: fn(&Row) -> i64| array(py, study.rows.iter().map(column));
+    let flags = |column: fn(&Row) -> bool| array(py, study.rows.iter().map(column));
+    columns.set_item("samples", whole(|row| row.samples as i64))?;
+    columns.set_item("batches", whole(|row| row.batches as i64))?;
+    columns.set_item("answers", whole(|row| row.answer as i64))?;
+    columns.set_item("correct", flags(|row| row.correct))?;
+    columns.set_item("stopped", flags(|row| row.stopped))?;
+    columns.set_item("certified", flags(|row| row.certified))?;
+    columns.set_item("seeds", array(py, study.rows.iter().map(|row| row.seed)))?;
+    let counts = array(py, study.counts.into_iter().map(|count| count as i64));
+    columns.set_item("counts", counts.reshape([study.rows.len(), study.arms])?)?;
+    Ok(columns)
+}

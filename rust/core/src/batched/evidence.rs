@@ -1,0 +1,158 @@
+//! The e-values of the comparisons, computed on demand from the records.
+
+use std::sync::Arc;
+
+use super::record::{Contrast, Record, Scratch};
+use super::tune;
+use super::wealth::Wealth;
+use crate::error::Result;
+use crate::interrupt;
+use crate::inversion::{first_passing, least_eps};
+use crate::linalg::Vector;
+use crate::problem::{Goal, Problem};
+
+/// The records, and the e-value at which they refute a rival: 1/δ.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub problem: &'a Problem,
+    pub records: &'a [Arc<Record>],
+}
+
+/// The rivals of one answer that are not yet refuted.
+#[derive(Clone, Debug)]
+pub struct Dossier {
+    pub answer: usize,
+    pub open: Vec<(usize, Wealth)>,
+    /// The records that are already counted.
+    read: usize,
+}
+
+impl Dossier {
+    /// The rival with the least evidence against it, and the logarithm of its e-value.
+    pub fn weakest(&self) -> Option<(usize, f64)> {
+        let weakest = self.open.iter().min_by(|left, right| left.1.total.total_cmp(&right.1.total))?;
+        Some((weakest.0, weakest.1.total.max(f64::MIN_POSITIVE).ln()))
+    }
+}
+
+impl Evidence<'_> {
+    fn level(&self) -> f64 {
+        1.0 / self.problem.delta
+    }
+
+    /// No bets yet. The largest is on a margin that a few pulls per dimension would settle.
+    fn empty_wealth(&self, direction: &Vector) -> Wealth {
+        let problem = self.problem;
+        let variance = direction.dot(direction) * problem.arms.len() as f64 / problem.dimension() as f64;
+        let top = tune(6, 0.7) * (variance * (1.0 + self.level().ln())).sqrt();
+        Wealth::new(if problem.noise.lacks_sigma() { top } else { top.max(2.0 * problem.goal.offset) })
+    }
+
+    fn spend(&self, records: usize) -> Result<()> {
+        interrupt::spend(records * (self.problem.arms.work() + 200))
+    }
+
+    /// Stakes and settles one comparison, whose direction is in `scratch`, on one record.
+    fn play(&self, record: &Record, answer: usize, wealth: &mut Wealth, scratch: &mut Scratch) {
+        let stake = record.stakes.of(answer);
+        if stake > 0.0 {
+            wealth.deposit(stake, record.stakes.floor, None);
+        }
+        if let Some(contrast) = record.contrast(self.problem, scratch) {
+            record.settle(wealth, contrast, self.problem.goal.offset, self.level());
+        }
+    }
+
+    /// Plays the records from `first` on, until the comparison is refuted. Returns whether it is still open.
+    fn stays_open(&self, first: usize, answer: usize, wealth: &mut Wealth, scratch: &mut Scratch) -> bool {
+        self.records[first..].iter().all(|record| {
+            self.play(record, answer, wealth, scratch);
+            wealth.total < self.level()
+        })
+    }
+
+    pub fn open_dossier(&self, answer: usize) -> Result<Dossier> {
+        let (problem, mut scratch, mut open) = (self.problem, Scratch::new(self.problem), Vec::new());
+        for rival in problem.goal.rivals(answer, problem.answers.len()) {
+            self.spend(self.records.len())?;
+            problem.goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
+            let mut wealth = self.empty_wealth(&scratch.direction);
+            if self.stays_open(0, answer, &mut wealth, &mut scratch) {
+                open.push((rival, wealth));
+            }
+        }
+        Ok(Dossier { answer, open, read: self.records.len() })
+    }
+
+    pub fn update(&self, dossier: &mut Dossier) -> Result<()> {
+        let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
+        let Dossier { answer, open, read } = dossier;
+        self.spend(open.len() * (self.records.len() - *read))?;
+        open.retain_mut(|(rival, wealth)| {
+            problem.goal.direction(&problem.answers, *answer, *rival, &mut scratch.direction);
+            self.stays_open(*read, *answer, wealth, &mut scratch)
+        });
+        *read = self.records.len();
+        Ok(())
+    }
+
+    /// The least ε at which every rival of `answer` is refuted. Whatever ε is tried, the stakes are spread as
+    /// they were at the problem's own ε, which makes the additive test monotone.
+    pub fn certified_eps(&self, answer: usize) -> Result<f64> {
+        let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
+        let mut guides: Vec<Wealth> = Vec::new();
+        (0..problem.answers.len()).filter(|&rival| rival != answer).try_fold(0.0, |floor, rival| {
+            problem.goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
+            let empty = self.empty_wealth(&scratch.direction);
+            let mut guide = empty.clone();
+            guides.clear();
+            for record in self.records {
+                guides.push(guide.clone());
+                self.play(record, answer, &mut guide, &mut scratch);
+            }
+            least_eps(&problem.goal, floor, problem.unit, |goal: &Goal| {
+                self.spend(self.records.len())?;
+                goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
+                let mut wealth = empty.clone();
+                Ok(self.records.iter().zip(&guides).any(|(record, guide)| {
+                    let stake = record.stakes.of(answer);
+                    if stake > 0.0 {
+                        wealth.deposit(stake, record.stakes.floor, Some(guide));
+                    }
+                    if let Some(contrast) = record.contrast(problem, &mut scratch) {
+                        record.settle(&mut wealth, contrast, goal.offset, self.level());
+                    }
+                    wealth.total >= self.level()
+                }))
+            })
+        })
+    }
+
+    /// Limits on each answer's mean, by a union bound over both sides of all answers. The search starts at `means`.
+    pub fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
+        let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
+        let mut lower_limit = |answer: usize, sign: f64| {
+            problem.answers.copy_row(answer, sign, &mut scratch.direction);
+            if scratch.direction.iter().all(|&entry| entry == 0.0) {
+                return Ok(0.0);
+            }
+            let mut start = self.empty_wealth(&scratch.direction);
+            start.deposit(0.5 / means.len() as f64, 0.0, None);
+            let contrasts = self
+                .records
+                .iter()
+                .filter_map(|record| Some((&**record, record.contrast(problem, &mut scratch)?)));
+            let contrasts: Vec<(&Record, Contrast)> = contrasts.collect();
+            let refutes = |offset| {
+                self.spend(contrasts.len())?;
+                let mut wealth = start.clone();
+                Ok(contrasts.iter().any(|&(record, contrast)| {
+                    record.settle(&mut wealth, contrast, offset, self.level());
+                    wealth.total >= self.level()
+                }))
+            };
+            first_passing(-sign * means[answer], 1.0, refutes).map(|offset| -offset)
+        };
+        (0..means.len()).map(|answer| Ok((lower_limit(answer, 1.0)?, -lower_limit(answer, -1.0)?))).collect()
+    }
+}

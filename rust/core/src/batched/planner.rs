@@ -1,0 +1,207 @@
+//! Chooses the shape and the size of the next batch. Any choice made from earlier batches is valid.
+
+use std::sync::Arc;
+
+use super::evidence::Dossier;
+use super::pool::{Candidate, Pool};
+use super::tune;
+use crate::design::{Accuracy, Design, Oracle, Solver, Target, top_up};
+use crate::engine::Request;
+use crate::error::Result;
+use crate::interrupt;
+use crate::linalg::{Factor, Span, Vector};
+use crate::problem::Problem;
+use crate::random::generic_weight;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    weights: Vector,
+    /// A generic mix of the directions that the batch must be able to measure.
+    probe: Vector,
+    /// The samples that the design needs to finish; infinite if nothing is known.
+    pub need: f64,
+}
+
+/// How the margins and the noise to come are guessed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outlook {
+    /// For a batch that others can follow.
+    Hopeful,
+    Neutral,
+    /// For a last batch, which should nearly always suffice.
+    Wary,
+}
+
+#[derive(Clone, Debug)]
+pub struct Planner {
+    opening: Arc<Plan>,
+    oracle: Oracle,
+}
+
+/// The smallest batch: rounding spoils a smaller one.
+pub fn least_size(problem: &Problem) -> u64 {
+    (tune(7, 2.0) * problem.dimension() as f64) as u64
+}
+
+/// The information that takes an e-value through `shortfall` nats, times the squared margin.
+fn effort(shortfall: f64, outlook: Outlook) -> f64 {
+    ((2.0 * shortfall).sqrt() + if outlook == Outlook::Wary { 1.5 } else { 0.0 }).powi(2)
+}
+
+impl Planner {
+    /// The opening design measures all the answers' differences about equally well.
+    pub fn new(problem: &Problem) -> Result<Self> {
+        let (arms, answers) = (&problem.arms, &problem.answers);
+        let (mut centre, scales) = (Vector::zeros(problem.dimension()), Vector::filled(answers.len(), 1.0));
+        answers.weighted_sum(&Vector::uniform(answers.len()), &mut centre);
+        let mut design = Design::cold(arms.len(), answers.len());
+        let mut need = f64::INFINITY;
+        if answers.len() > 1 {
+            let target =
+                Target { rows: answers, centre: &centre, slope: 1.0, scales: &scales, precisions: None };
+            Solver::new(arms).solve(arms, &target, &mut design, Accuracy::ROUND)?;
+        }
+        if !problem.noise.lacks_sigma() && problem.goal.offset > 0.0 {
+            // The worst case: the two answers furthest apart tie, and only ε separates them.
+            let (mut factor, mut variances) = (Factor::of(arms, &design.weights, 0.0), scales);
+            factor.norms(answers, &centre, 1.0, &mut variances);
+            factor.norms(answers, &answers.row(variances.argmax()), 1.0, &mut variances);
+            let shortfall = (answers.len() as f64 / problem.delta).ln() + 1.0;
+            need = variances.largest() * effort(shortfall, Outlook::Wary) / problem.goal.offset.powi(2);
+        }
+        let probe = Vector::from_fn(problem.dimension(), generic_weight);
+        Ok(Self {
+            opening: Arc::new(Plan { weights: design.weights, probe, need }),
+            oracle: Oracle::new(problem),
+        })
+    }
+
+    /// The plan for whichever candidate is cheapest to finish. `reserve` is the capital still to be staked.
+    pub fn plan(
+        &mut self,
+        problem: &Problem,
+        pool: &Pool,
+        dossiers: &[Dossier],
+        reserve: f64,
+        outlook: Outlook,
+    ) -> Result<Arc<Plan>> {
+        let unit = pool.precisions[pool.precisions.argmin()];
+        if problem.noise.bounds().is_some() {
+            self.oracle.precisions =
+                Some(Vector::from_fn(problem.arms.len(), |arm| pool.precisions[arm] / unit));
+        }
+        let mut best: Option<Plan> = None;
+        for candidate in &pool.candidates {
+            let Some(dossier) = dossiers.iter().find(|dossier| dossier.answer == candidate.answer) else {
+                continue;
+            };
+            let needs = needs(problem, pool, candidate, dossier, reserve, outlook);
+            let to_beat = best.as_ref().map_or(f64::INFINITY, |plan| plan.need);
+            let accuracy = Accuracy {
+                tolerance: tune(8, 0.02),
+                iterations: tune(9, 30.0) as usize,
+                cutoff: to_beat * unit,
+            };
+            let Some(design) =
+                self.oracle.allocate(problem, &problem.goal, candidate.answer, &needs, accuracy)?
+            else {
+                continue;
+            };
+            if design.upper / unit < to_beat {
+                best = Some(Plan {
+                    weights: design.weights.clone(),
+                    probe: probe(problem, dossier),
+                    need: design.upper / unit,
+                });
+            }
+        }
+        Ok(best.map_or_else(|| Arc::clone(&self.opening), Arc::new))
+    }
+}
+
+/// The information that each open comparison still lacks.
+fn needs(
+    problem: &Problem,
+    pool: &Pool,
+    candidate: &Candidate,
+    dossier: &Dossier,
+    reserve: f64,
+    outlook: Outlook,
+) -> Vector {
+    let mut needs = Vector::zeros(problem.answers.len());
+    for (rival, wealth) in &dossier.open {
+        let (margin, error) =
+            (pool.margin(problem, candidate.answer, *rival).max(0.0), candidate.variances[*rival].sqrt());
+        let margin = match outlook {
+            Outlook::Hopeful => margin + tune(10, 1.0) * error,
+            Outlook::Neutral => margin.max(error),
+            Outlook::Wary => (margin - error).max(margin.min(pool.least_margin(problem))).max(0.3 * error),
+        };
+        let shortfall = -(problem.delta * (wealth.total + tune(11, 0.3) * reserve).max(1e-12)).ln();
+        needs[*rival] = effort(shortfall.max(0.0) + tune(12, 0.5), outlook) / (margin * margin).max(1e-280);
+    }
+    needs
+}
+
+fn probe(problem: &Problem, dossier: &Dossier) -> Vector {
+    let (mut probe, mut direction) = (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
+    for &(rival, _) in &dossier.open {
+        problem.goal.direction(&problem.answers, dossier.answer, rival, &mut direction);
+        probe.add_scaled(generic_weight(rival) / direction.dot(&direction).sqrt().max(1e-150), &direction);
+    }
+    probe
+}
+
+impl Plan {
+    /// Whole counts. Arms too light for a pull are left out, and then the fewest are put back that let the
+    /// batch measure every open direction exactly: one that it almost spans would gain nothing.
+    pub fn round(&self, problem: &Problem, size: u64) -> Result<Vec<Request>> {
+        let arms = &problem.arms;
+        let least = tune(13, 0.5) / size as f64;
+        let mut order: Vec<usize> = (0..arms.len()).collect();
+        order.sort_by(|&left, &right| self.weights[right].total_cmp(&self.weights[left]));
+        // The light arms' weight must go somewhere: keep as many of them as it would have paid for.
+        let heavy = order.partition_point(|&arm| self.weights[arm] >= least);
+        let light: f64 = order[heavy..].iter().map(|&arm| self.weights[arm]).sum();
+        order.truncate((heavy + (tune(14, 0.5) * light * size as f64) as usize).clamp(1, size as usize));
+
+        let mut kept = vec![0.0; arms.len()];
+        order.iter().for_each(|&arm| kept[arm] = self.weights[arm]);
+        let mut essential = vec![0; arms.len()];
+        if arms.is_diagonal() {
+            let rounding = 1e-24 * self.probe.dot(&self.probe);
+            (0..arms.len()).for_each(|arm| essential[arm] = u64::from(self.probe[arm].powi(2) > rounding));
+        } else {
+            self.spanning_arms(problem, &order)?.into_iter().for_each(|arm| essential[arm] = 1);
+        }
+        let due: u64 = essential.iter().sum();
+        if due > size {
+            return Ok(top_up(&kept, &vec![0; arms.len()], size));
+        }
+        top_up(&kept, &essential, size - due).into_iter().for_each(|(arm, count)| essential[arm] += count);
+        Ok(crate::engine::requests(&essential))
+    }
+
+    /// Independent arms that span the probe: those of `preferred` first, then by matching pursuit.
+    fn spanning_arms(&self, problem: &Problem, preferred: &[usize]) -> Result<Vec<usize>> {
+        let (arms, mut span) = (&problem.arms, Span::default());
+        let mut chosen: Vec<usize> = Vec::new();
+        for &arm in preferred {
+            interrupt::spend(span.rank() * problem.dimension())?;
+            if span.rank() < problem.dimension() && span.extend(&arms.row(arm)) {
+                chosen.push(arm);
+            }
+        }
+        loop {
+            interrupt::spend(arms.work())?;
+            let missing = span.residual(&self.probe);
+            let mut scores = arms.projected(&missing);
+            scores.iter_mut().zip(self.weights.iter()).for_each(|(score, weight)| *score *= *score * weight);
+            let arm = scores.argmax();
+            if missing.dot(&missing) <= 1e-26 * self.probe.dot(&self.probe) || !span.extend(&arms.row(arm)) {
+                return Ok(chosen);
+            }
+            chosen.push(arm);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! All the data so far, pooled. It guides the plans and the bets, and is never evidence itself.
+
+use crate::error::Result;
+use crate::linalg::{Factor, Vector};
+use crate::problem::{Fit, Problem, Sample, Tally};
+
+/// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
+const SCOUTED: usize = 6;
+const CANDIDATES: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub answer: usize,
+    pub glr: f64,
+    /// The pooled variance of each of its comparisons.
+    pub variances: Vector,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pool {
+    tallies: Vec<Tally>,
+    pub total: u64,
+    /// One over the guess of each arm's variance, in units of its noise scale; all 1 unless outcomes are bounded.
+    pub precisions: Vector,
+    /// For bounded outcomes: a guess of each arm's mean, in the user's units.
+    pub centres: Vector,
+    /// The answers' means, in units of σ̂ when σ is unknown.
+    pub means: Vector,
+    /// What working units are multiplied by to give those of `means`.
+    pub scale: f64,
+    pub greedy: usize,
+    /// The best first. Empty until the data span the space and show some noise.
+    pub candidates: Vec<Candidate>,
+    /// The variances of the greedy answer's differences from the others.
+    pub gap_variances: Vector,
+}
+
+impl Pool {
+    pub fn new(problem: &Problem) -> Self {
+        let (arms, (low, high)) = (problem.arms.len(), problem.noise.bounds().unwrap_or_default());
+        Self {
+            tallies: vec![Tally::default(); arms],
+            total: 0,
+            precisions: Vector::filled(arms, 1.0),
+            centres: Vector::filled(arms, (low + high) / 2.0),
+            means: Vector::zeros(problem.answers.len()),
+            scale: f64::from(!problem.noise.lacks_sigma()),
+            greedy: 0,
+            candidates: Vec::new(),
+            gap_variances: Vector::zeros(problem.answers.len()),
+        }
+    }
+
+    /// The margin of a comparison, in the units of `means`.
+    pub fn margin(&self, problem: &Problem, answer: usize, rival: usize) -> f64 {
+        let goal = &problem.goal;
+        goal.own * self.means[answer] - goal.rival * self.means[rival] + goal.offset * self.scale
+    }
+
+    /// The margin that ε alone gives the best answer, in the units of `means`; 0 while that is unknown.
+    pub fn least_margin(&self, problem: &Problem) -> f64 {
+        self.margin(problem, self.greedy, self.greedy).max(0.0)
+    }
+
+    pub fn add(&mut self, problem: &Problem, samples: &[Sample]) -> Result<()> {
+        for sample in samples {
+            self.tallies[sample.arm].add(sample.tally);
+            self.total += sample.tally.count;
+        }
+        let samples = Sample::all(&self.tallies);
+        let fit = Fit::of(problem, &samples)?;
+        let residual = fit.residual_squares(problem, &samples);
+        if problem.noise.lacks_sigma() {
+            self.scale = residual.map_or(0.0, |(squares, freedom)| (freedom / squares).sqrt());
+        }
+        if fit.rank < problem.dimension() || self.scale == 0.0 {
+            return Ok(());
+        }
+        if let Some(bounds) = problem.noise.bounds() {
+            let squares = residual.map_or(0.0, |(squares, _)| squares);
+            self.guess_spreads(
+                problem,
+                &fit,
+                bounds,
+                (squares + 2.0) / (self.total as f64 - fit.rank as f64 + 2.0),
+            );
+        }
+        problem.answers.project(&fit.parameter, &mut self.means);
+        self.means.scale(self.scale);
+        self.scout(problem);
+        Ok(())
+    }
+
+    /// Shrinks each arm's variance towards the common one, the more so the rarer a full-range outcome is.
+    fn guess_spreads(&mut self, problem: &Problem, fit: &Fit, (low, high): (f64, f64), common: f64) {
+        let (fitted, prior) = (problem.arms.projected(&fit.parameter), 8.0 / common.min(1.0));
+        let inset = (high - low) / (2.0 + self.total as f64);
+        for (arm, tally) in self.tallies.iter().enumerate() {
+            let scale = problem.inverse_scales[arm];
+            let variance =
+                (tally.spread * scale * scale + prior * common) / ((tally.size() - 1.0).max(0.0) + prior);
+            self.precisions[arm] = 1.0 / variance.min(1.0);
+            self.centres[arm] = (fitted[arm] / scale).max(low + inset).min(high - inset);
+        }
+    }
+
+    fn scout(&mut self, problem: &Problem) {
+        let goal = &problem.goal;
+        let weights =
+            Vector::from_fn(self.tallies.len(), |arm| self.tallies[arm].size() * self.precisions[arm]);
+        let mut factor = Factor::of(&problem.arms, &weights, 0.0);
+        self.greedy = goal.greedy(&self.means);
+        factor.norms(&problem.answers, &problem.answers.row(self.greedy), 1.0, &mut self.gap_variances);
+
+        let is_good =
+            |&answer: &usize| answer == self.greedy || self.margin(problem, answer, self.greedy) > 0.0;
+        let mut scouted: Vec<usize> = (0..self.means.len()).filter(is_good).collect();
+        scouted.sort_by(|&left, &right| {
+            (goal.own * self.means[right]).total_cmp(&(goal.own * self.means[left]))
+        });
+        scouted.truncate(SCOUTED);
+        let old: Vec<usize> = self
+            .candidates
+            .iter()
+            .map(|it| it.answer)
+            .filter(|it| is_good(it) && !scouted.contains(it))
+            .collect();
+        let mut scaled = goal.clone();
+        scaled.offset *= self.scale;
+        let assess = |answer| {
+            let mut variances = Vector::zeros(self.means.len());
+            factor.norms(
+                &problem.answers,
+                &problem.answers.row(answer),
+                goal.rival / goal.own,
+                &mut variances,
+            );
+            Candidate { answer, glr: scaled.cheapest(answer, &self.means, &variances).1, variances }
+        };
+        self.candidates = scouted.into_iter().chain(old).map(assess).collect();
+        self.candidates.sort_by(|left, right| right.glr.total_cmp(&left.glr));
+        self.candidates.truncate(CANDIDATES);
+    }
+}

@@ -1,0 +1,129 @@
+//! An e-value as the wealth of a gambler who spreads bets over a grid of margins λ.
+
+use std::sync::LazyLock;
+
+use crate::linalg::simd::*;
+
+const BLOCKS: usize = 8;
+/// The grid is fine where runs usually end, and coarse below, so that it reaches 10⁻⁹ of its top.
+const FINE_POINTS: usize = 48;
+const FINE_RATIO: f64 = 1.25;
+const COARSE_RATIO: f64 = 1.9;
+/// The prior is a half-Cauchy density in ln(top/λ), of this scale.
+const PRIOR_SCALE: f64 = 4.0;
+/// The largest share of its wealth that a bet on bounded outcomes puts at risk in one measurement.
+const LARGEST_RISK: f64 = 0.7;
+
+struct Grid {
+    /// λ/top.
+    points: [Block; BLOCKS],
+    prior: [Block; BLOCKS],
+}
+
+static GRID: LazyLock<Grid> = LazyLock::new(|| {
+    let mut grid = Grid { points: Default::default(), prior: Default::default() };
+    let mut depth = 0.0_f64;
+    for index in 0..BLOCKS * LANES {
+        let step = if index < FINE_POINTS { FINE_RATIO } else { COARSE_RATIO }.ln();
+        flat_mut(&mut grid.points)[index] = (-depth).exp();
+        flat_mut(&mut grid.prior)[index] = step / (1.0 + (depth / PRIOR_SCALE).powi(2));
+        depth += step;
+    }
+    grid
+});
+
+/// What one batch says about one margin. A bet λ is multiplied by exp(λ·score − λ²·penalty/2), if `reach` is 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Increment {
+    pub score: f64,
+    pub penalty: f64,
+    /// c, for bounded outcomes: the most that one measurement can lower the score, below its guess.
+    pub reach: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Wealth {
+    bets: [Block; BLOCKS],
+    /// The largest λ.
+    top: f64,
+    /// The e-value.
+    pub total: f64,
+}
+
+impl Wealth {
+    pub fn new(top: f64) -> Self {
+        Self { bets: Default::default(), top, total: 0.0 }
+    }
+
+    /// Adds `amount`, spread as the bets of `guide` are (by default its own; the prior if there are none),
+    /// but thinned out below `floor`.
+    pub fn deposit(&mut self, amount: f64, floor: f64, guide: Option<&Self>) {
+        let guide = guide.unwrap_or(self);
+        let mut shares = if guide.total > 1e-200 { guide.bets } else { GRID.prior };
+        let steepness = (self.top / floor).clamp(1e-3, 1e30);
+        vectorized!(simd => {
+            let mut sum = splat(simd, 0.0);
+            for (share, point) in shares.iter_mut().zip(&GRID.points) {
+                let height = (point.load(simd) * steepness).min(1.0);
+                share.store(share.load(simd) * height * height * height);
+                sum += share.load(simd);
+            }
+            let scale = amount / sum.reduce_sum();
+            for (bet, share) in self.bets.iter_mut().zip(&shares) {
+                bet.store(share.load(simd).mul_add(scale, bet.load(simd)));
+            }
+        });
+        self.total += amount;
+    }
+
+    /// Settles the bets, and caps each at `cap` so that nothing overflows.
+    pub fn grow(&mut self, increment: Increment, cap: f64) {
+        let Increment { score, penalty, reach } = increment;
+        let boldest = LARGEST_RISK / reach;
+        self.total = vectorized!(simd => {
+            let mut total = splat(simd, 0.0);
+            for (bet, point) in self.bets.iter_mut().zip(&GRID.points) {
+                let margin = (point.load(simd) * self.top).min(boldest);
+                // An upper bound on (−ln(1−θ) − θ)/θ² at θ = λc; ½ when c = 0.
+                let risk = margin * reach;
+                let curvature = (risk / risk.mul_add(-4.0, 4.0) + 1.0 / 3.0).mul_add(risk, 0.5);
+                let exponent = margin * (margin * curvature).mul_add(-penalty, score);
+                bet.store((bet.load(simd) * exp(simd, exponent)).min(cap));
+                total += bet.load(simd);
+            }
+            total.reduce_sum()
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grown(increment: Increment) -> f64 {
+        let mut wealth = Wealth::new(3.0);
+        wealth.deposit(1.0, 0.0, None);
+        wealth.grow(increment, f64::MAX);
+        wealth.total
+    }
+
+    #[test]
+    fn a_gaussian_bet_is_fair_under_the_null() {
+        let scores = (-12_000..12_000).map(|step| f64::from(step) * 1e-3);
+        let mean: f64 = scores
+            .map(|z| (-z * z / 2.0).exp() * grown(Increment { score: z, penalty: 1.0, reach: 0.0 }))
+            .sum();
+        assert!((mean * 1e-3 / std::f64::consts::TAU.sqrt() - 1.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_bounded_bet_is_never_favourable() {
+        for rate in [0.001, 0.1, 0.5, 0.9, 0.999] {
+            for guess in [0.05, 0.5, 0.95] {
+                let on =
+                    |x: f64| grown(Increment { score: x - rate, penalty: (x - guess).powi(2), reach: guess });
+                assert!(rate * on(1.0) + (1.0 - rate) * on(0.0) <= 1.0, "rate {rate}, guess {guess}");
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Optimal designs: the weights over the arms that make the worst of many variances least.
+
+mod characteristic;
+mod newton;
+mod oracle;
+mod rounding;
+mod solver;
+
+pub use characteristic::{CharacteristicTime, characteristic_time};
+pub use oracle::Oracle;
+pub use rounding::top_up;
+pub use solver::{Accuracy, Design, Solver, Target};

@@ -1,0 +1,70 @@
+//! From weights to whole numbers of measurements.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::engine::Request;
+
+/// Adds `size` pulls to `have`, each to the arm with the fewest pulls for its weight.
+///
+/// This is Adams's apportionment, Pukelsheim and Rieder's efficient rounding: every arm of positive weight
+/// gets one pull, the heaviest first, before any gets two. Some weight must be positive.
+pub fn top_up(weights: &[f64], have: &[u64], size: u64) -> Vec<Request> {
+    let arms: Vec<usize> = (0..weights.len()).filter(|&arm| weights[arm] > 0.0).collect();
+    let below = |level: f64, arm: usize| ((level * weights[arm]) as u64).saturating_sub(have[arm]);
+    // Most of a large batch is placed at once, by bisecting for the level that nearly uses it up.
+    let mut level = 0.0;
+    if size > 4 * arms.len() as u64 {
+        let held: u64 = arms.iter().map(|&arm| have[arm]).sum();
+        let mut too_high = (held + size + arms.len() as u64) as f64 / weights.iter().sum::<f64>();
+        while (too_high - level) * weights.iter().sum::<f64>() > arms.len() as f64 {
+            let middle = (level + too_high) / 2.0;
+            if arms.iter().map(|&arm| below(middle, arm)).sum::<u64>() <= size {
+                level = middle
+            } else {
+                too_high = middle
+            }
+        }
+    }
+    let mut batch: Vec<Request> = arms.iter().map(|&arm| (arm, below(level, arm))).collect();
+    // The bits of numbers that are not negative sort as the numbers do.
+    let priority = |slot: usize, (arm, added): Request| {
+        (
+            Reverse(((have[arm] + added) as f64 / weights[arm]).to_bits()),
+            weights[arm].to_bits(),
+            Reverse(slot),
+        )
+    };
+    let mut queue: BinaryHeap<_> =
+        batch.iter().enumerate().map(|(slot, &request)| priority(slot, request)).collect();
+    for _ in batch.iter().map(|request| request.1).sum()..size {
+        let mut top = queue.peek_mut().expect("some weight is positive");
+        let slot = top.2.0;
+        batch[slot].1 += 1;
+        *top = priority(slot, batch[slot]);
+    }
+    batch.retain(|request| request.1 > 0);
+    batch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_weights_get_one_pull_and_zero_weights_none() {
+        assert_eq!(top_up(&[0.98, 0.0, 0.02], &[0; 3], 5), [(0, 4), (2, 1)]);
+        assert_eq!(top_up(&[0.2, 0.5, 0.3], &[0; 3], 2), [(1, 1), (2, 1)]);
+    }
+
+    #[test]
+    fn one_large_step_equals_many_small_ones() {
+        let (weights, start) = ([0.31, 0.07, 0.0, 0.62], [40, 0, 9, 3]);
+        let (mut stepped, mut jumped) = (start, start);
+        for _ in 0..1000 {
+            stepped[top_up(&weights, &stepped, 1)[0].0] += 1;
+        }
+        top_up(&weights, &start, 1000).into_iter().for_each(|(arm, count)| jumped[arm] += count);
+        assert_eq!(stepped, jumped);
+    }
+}

@@ -1,0 +1,82 @@
+//! Turns a test of "z is within ε of x" into the least ε that it certifies.
+
+use crate::error::Result;
+use crate::problem::Goal;
+
+/// The ratio between neighbours on the grid of multiplicative ε.
+const GRID_RATIO: f64 = 1.02;
+const GRID_BOTTOM: f64 = 1e-6;
+/// The top of the grid when minimising, where a relative gap can exceed 1.
+const GRID_TOP: f64 = 100.0;
+
+/// The least point above `low`, to nine digits, where a monotone test passes; infinite if it never does.
+/// `step` is a guess at the distance.
+pub fn first_passing(low: f64, step: f64, mut passes: impl FnMut(f64) -> Result<bool>) -> Result<f64> {
+    let (mut below, mut step) = (low, step.max(low.abs() * 1e-15).max(1e-150));
+    let mut growth = 2.0;
+    while !passes(low + step)? {
+        below = low + step;
+        (step, growth) = (step * growth, growth * 2.0);
+        if step > 1e150 {
+            return Ok(f64::INFINITY);
+        }
+    }
+    let mut above = low + step;
+    for _ in 0..200 {
+        let middle = (below + above) / 2.0;
+        if above - below <= 1e-9 * (above - low) || middle == below || middle == above {
+            break;
+        }
+        if passes(middle)? { above = middle } else { below = middle }
+    }
+    Ok(above)
+}
+
+/// The least ε, not below `floor`, at which `refuted` holds and goes on holding for every larger one.
+///
+/// An additive test is monotone in ε. A multiplicative one need not be, so it is tried from the top of
+/// a grid that is fixed before any data; docs/guarantee.md says why that is enough.
+pub fn least_eps(
+    goal: &Goal,
+    floor: f64,
+    step: f64,
+    mut refuted: impl FnMut(&Goal) -> Result<bool>,
+) -> Result<f64> {
+    let mut passes = |eps| refuted(&goal.with_eps(eps));
+    if !goal.is_multiplicative() {
+        return if floor.is_infinite() || passes(floor)? {
+            Ok(floor)
+        } else {
+            first_passing(floor, step, passes)
+        };
+    }
+    let (mut certified, mut eps) = (f64::INFINITY, if goal.own > 0.0 { 1.0 / GRID_RATIO } else { GRID_TOP });
+    while certified > floor && passes(eps)? {
+        certified = eps;
+        eps = if eps > GRID_BOTTOM { eps / GRID_RATIO } else { 0.0 };
+    }
+    Ok(certified)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::problem::Optimality;
+
+    #[test]
+    fn the_additive_search_finds_the_edge_at_any_scale() {
+        let goal = Goal::new(Optimality::Additive, false, 0.1);
+        for edge in [0.0, 1e-12, 0.3, 1e30] {
+            let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(goal.eps >= edge)).unwrap();
+            assert!(found >= edge && found <= edge * (1.0 + 1e-8));
+        }
+        assert_eq!(least_eps(&goal, 0.0, 1.0, |_| Ok(false)).unwrap(), f64::INFINITY);
+    }
+
+    #[test]
+    fn the_multiplicative_search_stops_at_a_hole() {
+        let goal = Goal::new(Optimality::Multiplicative, false, 0.1);
+        let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(!(0.4..0.5).contains(&goal.eps))).unwrap();
+        assert!((0.5..0.5 * GRID_RATIO).contains(&found));
+    }
+}

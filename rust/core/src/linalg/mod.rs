@@ -1,0 +1,21 @@
+//! The kernels. Each is written once and compiled for every instruction set.
+//!
+//! Linearly independent arms are turned into unit vectors at set-up, so every matrix has a diagonal form
+//! that costs O(d). Only this module tells the two forms apart.
+
+mod factor;
+mod gram;
+mod rows;
+pub mod simd;
+mod span;
+mod symmetric;
+mod vector;
+
+pub use factor::Factor;
+pub use rows::Rows;
+pub use span::Span;
+pub use symmetric::Symmetric;
+pub use vector::Vector;
+
+#[cfg(test)]
+mod tests;

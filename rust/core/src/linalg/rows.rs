@@ -1,0 +1,173 @@
+//! A fixed table of vectors: arms, answers or directions.
+
+use super::Vector;
+use super::simd::*;
+
+#[derive(Clone, Debug)]
+pub struct Rows {
+    len: usize,
+    dimension: usize,
+    pub(super) layout: Layout,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Layout {
+    /// Held twice: row by row, and in panels of eight rows with a block for each coordinate.
+    Dense { rows: Vec<Block>, panels: Vec<Block> },
+    /// Row i is this entry times the unit vector eᵢ.
+    Diagonal(Vector),
+}
+
+impl Rows {
+    /// `fill(i, row)` writes row i over zeros.
+    pub fn from_fn(len: usize, dimension: usize, mut fill: impl FnMut(usize, &mut Vector)) -> Self {
+        let mut rows = Vec::with_capacity(len * dimension.div_ceil(LANES));
+        let mut panels = vec![Block::default(); len.div_ceil(LANES) * dimension];
+        let mut row = Vector::zeros(dimension);
+        for index in 0..len {
+            row.blocks.fill(Block::default());
+            fill(index, &mut row);
+            rows.extend_from_slice(&row.blocks);
+            for (block, &value) in panels[index / LANES * dimension..].iter_mut().zip(row.iter()) {
+                block.0[index % LANES] = value;
+            }
+        }
+        Self { len, dimension, layout: Layout::Dense { rows, panels } }
+    }
+
+    pub fn diagonal(entries: Vector) -> Self {
+        Self { len: entries.len(), dimension: entries.len(), layout: Layout::Diagonal(entries) }
+    }
+
+    #[inline(always)]
+    #[expect(clippy::len_without_is_empty, reason = "no caller has an empty table")]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn dimension(&self) -> usize {
+        self.dimension
+    }
+
+    #[inline(always)]
+    pub fn is_diagonal(&self) -> bool {
+        matches!(self.layout, Layout::Diagonal(_))
+    }
+
+    /// The multiply-adds of [`Self::project`].
+    pub fn work(&self) -> usize {
+        if self.is_diagonal() { self.len } else { self.len * self.dimension }
+    }
+
+    pub fn row(&self, index: usize) -> Vector {
+        let mut row = Vector::zeros(self.dimension);
+        self.copy_row(index, 1.0, &mut row);
+        row
+    }
+
+    /// `out = scale * row`.
+    pub fn copy_row(&self, index: usize, scale: f64, out: &mut Vector) {
+        self.combine([(index, scale)], out);
+    }
+
+    pub fn combine<const N: usize>(&self, terms: [(usize, f64); N], out: &mut Vector) {
+        vectorized!(simd => self.combine_in(simd, terms, out));
+    }
+
+    /// `out` = the sum of scale * row over the (row, scale) terms.
+    #[inline(always)]
+    pub fn combine_in<S: Simd, const N: usize>(&self, simd: S, terms: [(usize, f64); N], out: &mut Vector) {
+        let width = out.blocks.len();
+        for (block, out) in out.blocks.iter_mut().enumerate() {
+            let mut sum = splat(simd, 0.0);
+            for (index, scale) in terms {
+                let part = match &self.layout {
+                    Layout::Dense { rows, .. } => rows[index * width + block].load(simd),
+                    Layout::Diagonal(entries) => (indexes(simd, block).simd_eq(index as i32 as f64))
+                        .select(entries.blocks[block].load(simd), splat(simd, 0.0)),
+                };
+                sum += part * scale;
+            }
+            out.store(sum);
+        }
+    }
+
+    /// `out[i] = ⟨row i, vector⟩`.
+    pub fn project(&self, vector: &Vector, out: &mut Vector) {
+        vectorized!(simd => self.project_in(simd, vector, out));
+    }
+
+    pub fn projected(&self, vector: &Vector) -> Vector {
+        let mut out = Vector::zeros(self.len);
+        self.project(vector, &mut out);
+        out
+    }
+
+    #[inline(always)]
+    pub fn project_in<S: Simd>(&self, simd: S, vector: &Vector, out: &mut Vector) {
+        match &self.layout {
+            Layout::Dense { panels, .. } => project_panels(simd, panels, vector, &mut out.blocks),
+            Layout::Diagonal(entries) => multiply(simd, entries, vector, out),
+        }
+    }
+
+    /// Σ weights[i] * row i.
+    pub fn weighted_sum(&self, weights: &Vector, out: &mut Vector) {
+        vectorized!(simd => match &self.layout {
+            Layout::Dense { rows, .. } => {
+                out.blocks.fill(Block::default());
+                for (row, &weight) in rows.chunks_exact(out.blocks.len()).zip(weights.iter()) {
+                    add_scaled(simd, &mut out.blocks, weight, row);
+                }
+            }
+            Layout::Diagonal(entries) => multiply(simd, entries, weights, out),
+        });
+    }
+}
+
+#[inline(always)]
+pub(super) fn multiply<S: Simd>(simd: S, left: &Vector, right: &Vector, out: &mut Vector) {
+    for ((out, left), right) in out.blocks.iter_mut().zip(&left.blocks).zip(&right.blocks) {
+        out.store(left.load(simd) * right.load(simd));
+    }
+}
+
+#[inline(always)]
+fn project_panels<S: Simd>(simd: S, mut panels: &[Block], vector: &[f64], mut out: &mut [Block]) {
+    // Four panels at a time hide the latency of a multiply-add.
+    while out.len() > 1 {
+        let taken = match out.len() {
+            2 => project_group::<S, 2>(simd, panels, vector, out),
+            3 => project_group::<S, 3>(simd, panels, vector, out),
+            _ => project_group::<S, 4>(simd, panels, vector, out),
+        };
+        (panels, out) = (&panels[taken * vector.len()..], &mut out[taken..]);
+    }
+    if out.len() == 1 {
+        project_group::<S, 1>(simd, panels, vector, out);
+    }
+}
+
+#[inline(always)]
+fn project_group<S: Simd, const N: usize>(
+    simd: S,
+    panels: &[Block],
+    vector: &[f64],
+    out: &mut [Block],
+) -> usize {
+    let mut group = [panels; N];
+    for n in 0..N {
+        group[n] = &panels[n * vector.len()..][..vector.len()];
+    }
+    let mut sums = [splat(simd, 0.0); N];
+    for (coordinate, &value) in vector.iter().enumerate() {
+        for n in 0..N {
+            sums[n] = group[n][coordinate].load(simd).mul_add(value, sums[n]);
+        }
+    }
+    for n in 0..N {
+        out[n].store(sums[n]);
+    }
+    N
+}

@@ -1,0 +1,172 @@
+//! The choice of instruction set, and the operations on eight numbers at once.
+
+use std::sync::LazyLock;
+
+use bytemuck::{Pod, Zeroable};
+pub use fearless_simd::prelude::*;
+pub use fearless_simd::{Level, f64x8, mask64x8};
+
+pub const LANES: usize = 8;
+
+/// Eight numbers on one cache line.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Block(pub [f64; LANES]);
+
+impl Block {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, value: f64x8<S>) {
+        value.store_array(&mut self.0);
+    }
+}
+
+#[inline(always)]
+pub fn flat(blocks: &[Block]) -> &[f64] {
+    bytemuck::cast_slice(blocks)
+}
+
+#[inline(always)]
+pub fn flat_mut(blocks: &mut [Block]) -> &mut [f64] {
+    bytemuck::cast_slice_mut(blocks)
+}
+
+/// The best instruction set on offer, unless `LEPSBAI_FAST_SIMD` caps it at `avx2` or `baseline`.
+pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+    let best = Level::new();
+    match std::env::var("LEPSBAI_FAST_SIMD").as_deref() {
+        Ok("baseline") => Level::baseline(),
+        #[cfg(target_arch = "x86_64")]
+        Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+        _ => best,
+    }
+});
+
+pub fn instruction_set() -> String {
+    let level = format!("{:?}", *LEVEL).to_lowercase();
+    level.split('(').next().unwrap_or_default().to_owned()
+}
+
+/// Compiles the body once per instruction set and runs the chosen one. Whatever the body calls with
+/// `simd` must be `#[inline(always)]`, closures included, or it loses the instruction set.
+macro_rules! vectorized {
+    ($simd:pat => $body:expr) => {
+        fearless_simd::dispatch!(*$crate::linalg::simd::LEVEL, $simd => $body)
+    };
+}
+pub(crate) use vectorized;
+
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f64) -> f64x8<S> {
+    f64x8::splat(simd, value)
+}
+
+/// The indexes of the entries of a block, as numbers.
+#[inline(always)]
+pub fn indexes<S: Simd>(simd: S, block: usize) -> f64x8<S> {
+    f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]) + (block * LANES) as i32 as f64
+}
+
+/// Marks the entries of a block that are not padding in a vector of `len` numbers.
+#[inline(always)]
+pub fn within<S: Simd>(simd: S, block: usize, len: usize) -> mask64x8<S> {
+    indexes(simd, block).simd_lt(len as i32 as f64)
+}
+
+/// The indexes of the marked entries of a block.
+#[inline(always)]
+pub fn marked<S: Simd>(block: usize, mask: mask64x8<S>) -> impl Iterator<Item = usize> {
+    let mut bits = mask.to_bitmask();
+    std::iter::from_fn(move || {
+        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(block * LANES + lane)
+    })
+}
+
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, left: &[Block], right: &[Block]) -> f64 {
+    let mut sum = splat(simd, 0.0);
+    for (left, right) in left.iter().zip(right) {
+        sum = left.load(simd).mul_add(right.load(simd), sum);
+    }
+    sum.reduce_sum()
+}
+
+/// `target += scale * source`.
+#[inline(always)]
+pub fn add_scaled<S: Simd>(simd: S, target: &mut [Block], scale: f64, source: &[Block]) {
+    for (target, source) in target.iter_mut().zip(source) {
+        target.store(source.load(simd).mul_add(scale, target.load(simd)));
+    }
+}
+
+/// Where [`exp`] saturates; products of two results stay normal numbers or overflow cleanly.
+pub const EXP_RANGE: f64 = 340.0;
+
+/// eˣ to a few units in the last place; 0 below −[`EXP_RANGE`], and no more than e^[`EXP_RANGE`].
+#[inline(always)]
+pub fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
+    // Adding this rounds to an integer and leaves it, with the exponent bias, in the low bits.
+    const ROUNDER: f64 = 6_755_399_441_055_744.0 + 1023.0;
+    // ln 2 in two parts; the first has trailing zeros, so its multiples are exact without an FMA.
+    const LN2_HIGH: f64 = f64::from_bits(std::f64::consts::LN_2.to_bits() & !0xffff);
+    const LN2_LOW: f64 = (std::f64::consts::LN_2 - LN2_HIGH) + 2.319_046_813_846_299_6e-17;
+    const TAYLOR: [f64; 14] = {
+        let (mut terms, mut n) = ([1.0; 14], 1);
+        while n < 14 {
+            terms[n] = terms[n - 1] / n as f64;
+            n += 1;
+        }
+        terms
+    };
+    let capped = x.min(EXP_RANGE);
+    let rounded = capped.mul_add(std::f64::consts::LOG2_E, ROUNDER);
+    let power = rounded - ROUNDER;
+    let r = power.mul_add(-LN2_LOW, power.mul_add(-LN2_HIGH, capped));
+    // Estrin's scheme: a round waits on this polynomial, so depth matters more than operation count.
+    let mut pairs = [r; 7];
+    for n in 0..7 {
+        pairs[n] = r.mul_add(TAYLOR[2 * n + 1], TAYLOR[2 * n]);
+    }
+    let r2 = r * r;
+    let r4 = r2 * r2;
+    let low = pairs[3].mul_add(r2, pairs[2]).mul_add(r4, pairs[1].mul_add(r2, pairs[0]));
+    let high = pairs[6].mul_add(r4, pairs[5].mul_add(r2, pairs[4]));
+    let value = high.mul_add(r4 * r4, low) * f64x8::from_bits(rounded.to_bits() << 52);
+    x.simd_ge(-EXP_RANGE).select(value, splat(simd, 0.0))
+}
+
+/// The least of the numbers offered, and the lowest index that has it.
+pub struct Least<S: Simd> {
+    values: f64x8<S>,
+    indexes: f64x8<S>,
+}
+
+impl<S: Simd> Least<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self { values: splat(simd, f64::INFINITY), indexes: splat(simd, 0.0) }
+    }
+
+    /// Offers the entries that `eligible` marks. A NaN is never the least.
+    #[inline(always)]
+    pub fn offer(&mut self, indexes: f64x8<S>, values: f64x8<S>, eligible: mask64x8<S>) {
+        let better = values.simd_lt(self.values) & eligible;
+        self.values = better.select(values, self.values);
+        self.indexes = better.select(indexes, self.indexes);
+    }
+
+    /// (index, value); (0, ∞) when nothing finite was offered.
+    #[inline(always)]
+    pub fn finish(self, simd: S) -> (usize, f64) {
+        let value = self.values.reduce_min();
+        let index = self.values.simd_eq(value).select(self.indexes, splat(simd, f64::INFINITY)).reduce_min();
+        // Indexes are far below 2⁵², so this sum holds one in its low bits; a cast would add range checks.
+        ((index + 4_503_599_627_370_496.0).to_bits() as u32 as usize, value)
+    }
+}

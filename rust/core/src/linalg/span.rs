@@ -1,0 +1,142 @@
+//! The span of some vectors, found with pivoting, and coordinates in it.
+
+use nalgebra::DMatrix;
+
+use super::simd::*;
+use super::{Rows, Vector};
+use crate::error::Result;
+use crate::interrupt;
+
+/// A vector that leaves less than this share of its length outside a span lies in it.
+pub const TOLERANCE: f64 = 1e-11;
+
+#[derive(Clone, Debug, Default)]
+pub struct Span {
+    /// Orthonormal.
+    basis: Vec<Vector>,
+    /// The vectors that were picked to make the basis: a well-conditioned subset.
+    pub pivots: Vec<usize>,
+}
+
+impl Span {
+    /// Gram-Schmidt that always takes the vector furthest from the span so far. Lengths do not matter.
+    pub fn of(vectors: &[Vector]) -> Result<Self> {
+        let mut rest: Vec<Vector> = vectors.to_vec();
+        let mut lengths = Vector::zeros(rest.len());
+        for (vector, length) in rest.iter_mut().zip(lengths.iter_mut()) {
+            *length = f64::from(normalise(vector));
+        }
+        let dimension = vectors.first().map_or(0, |vector| vector.len());
+        let mut span = Self { basis: Vec::with_capacity(dimension), pivots: Vec::with_capacity(dimension) };
+        while span.rank() < dimension && lengths.largest() > TOLERANCE * TOLERANCE {
+            interrupt::spend(rest.len() * dimension)?;
+            let pivot = lengths.argmax();
+            // A second pass restores the orthogonality that cancellation took.
+            let mut direction = span.residual(&rest[pivot]);
+            normalise(&mut direction);
+            vectorized!(simd => for (vector, length) in rest.iter_mut().zip(lengths.iter_mut()) {
+                let along = dot(simd, &vector.blocks, &direction.blocks);
+                add_scaled(simd, &mut vector.blocks, -along, &direction.blocks);
+                *length = dot(simd, &vector.blocks, &vector.blocks);
+            });
+            span.basis.push(direction);
+            span.pivots.push(pivot);
+        }
+        Ok(span)
+    }
+
+    pub fn rank(&self) -> usize {
+        self.basis.len()
+    }
+
+    /// Takes in one more vector; false if it was inside already.
+    pub fn extend(&mut self, vector: &Vector) -> bool {
+        let mut direction = self.residual(&self.residual(vector));
+        let is_new =
+            self.rank() < vector.len() && !Self::negligible(direction.dot(&direction), vector.dot(vector));
+        if is_new {
+            normalise(&mut direction);
+            self.basis.push(direction);
+        }
+        is_new
+    }
+
+    /// The part of `vector` outside the span.
+    pub fn residual(&self, vector: &Vector) -> Vector {
+        let mut rest = vector.clone();
+        vectorized!(simd => for direction in &self.basis {
+            let along = dot(simd, &rest.blocks, &direction.blocks);
+            add_scaled(simd, &mut rest.blocks, -along, &direction.blocks);
+        });
+        rest
+    }
+
+    /// Whether a part of squared length `outside` is mere rounding in a vector of squared length `whole`.
+    #[inline(always)]
+    pub fn negligible(outside: f64, whole: f64) -> bool {
+        outside <= TOLERANCE * TOLERANCE * whole
+    }
+
+    /// An orthonormal basis of what lies outside the span.
+    pub fn complement(&self, dimension: usize) -> Result<Vec<Vector>> {
+        if self.rank() == dimension {
+            return Ok(Vec::new());
+        }
+        let mut whole = self.clone();
+        let mut outside =
+            Vector::from_fn(dimension, |i| 1.0 - self.basis.iter().map(|b| b[i] * b[i]).sum::<f64>());
+        while whole.rank() < dimension {
+            interrupt::spend(dimension * dimension)?;
+            let axis = outside.argmax();
+            let mut direction =
+                whole.residual(&whole.residual(&Vector::from_fn(dimension, |i| f64::from(i == axis))));
+            normalise(&mut direction);
+            outside.iter_mut().zip(direction.iter()).for_each(|(outside, entry)| *outside -= entry * entry);
+            whole.basis.push(direction);
+        }
+        Ok(whole.basis.split_off(self.rank()))
+    }
+
+    /// The rows of a map M, one per dimension of the span, such that the vectors' images have Σ vvᵀ = I.
+    /// With as many vectors as dimensions, the images are the unit vectors, in order.
+    pub fn whitening(&self, vectors: &[Vector]) -> Result<Vec<Vector>> {
+        let Some(dimension) = self.basis.first().map(|direction| direction.len()) else {
+            return Ok(Vec::new());
+        };
+        let mut map = self.basis.clone();
+        let table =
+            Rows::from_fn(vectors.len(), dimension, |index, row| row.copy_from_slice(&vectors[index]));
+        // Gram-Schmidt on the columns, twice over, with every step mirrored in the map.
+        let mut columns: Vec<Vector> = map.iter().map(|direction| table.projected(direction)).collect();
+        for next in 0..map.len() {
+            interrupt::spend(4 * next * vectors.len())?;
+            let (columns_done, [column, ..]) = columns.split_at_mut(next) else { unreachable!() };
+            let (map_done, [row, ..]) = map.split_at_mut(next) else { unreachable!() };
+            vectorized!(simd => for _ in 0..2 {
+                for (earlier_column, earlier_row) in columns_done.iter().zip(&*map_done) {
+                    let along = dot(simd, &column.blocks, &earlier_column.blocks);
+                    add_scaled(simd, &mut column.blocks, -along, &earlier_column.blocks);
+                    add_scaled(simd, &mut row.blocks, -along, &earlier_row.blocks);
+                }
+            });
+            let scale = 1.0 / column.dot(column).sqrt();
+            column.scale(scale);
+            row.scale(scale);
+        }
+        if vectors.len() > map.len() {
+            return Ok(map);
+        }
+        let square = |rows: &[Vector]| DMatrix::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j]);
+        let rotated = square(&columns).transpose() * square(&map);
+        Ok((0..map.len()).map(|i| Vector::from_fn(dimension, |j| rotated[(i, j)])).collect())
+    }
+}
+
+/// Scales to length 1; false for a zero vector.
+fn normalise(vector: &mut Vector) -> bool {
+    let length = vector.dot(vector).sqrt();
+    if length > 0.0 {
+        vector.scale(1.0 / length);
+    }
+    length > 0.0
+}

@@ -1,0 +1,136 @@
+//! A symmetric matrix that is built, updated and applied, but never inverted.
+
+use super::gram::{gram, nonzero};
+use super::rows::{Layout, multiply};
+use super::simd::*;
+use super::{Rows, Vector};
+
+#[derive(Clone, Debug)]
+pub struct Symmetric {
+    dimension: usize,
+    /// Row by row; empty in the diagonal form.
+    pub(super) dense: Vec<Block>,
+    pub(super) diagonal: Vector,
+}
+
+impl Symmetric {
+    /// A zero matrix, of the form that goes with these arms.
+    pub fn new(arms: &Rows) -> Self {
+        let (dimension, width) = (arms.dimension(), arms.dimension().div_ceil(LANES));
+        let (blocks, entries) = if arms.is_diagonal() { (0, dimension) } else { (width * width * LANES, 0) };
+        Self { dimension, dense: vec![Block::default(); blocks], diagonal: Vector::zeros(entries) }
+    }
+
+    #[inline(always)]
+    pub fn apply_in<S: Simd>(&self, simd: S, vector: &Vector, out: &mut Vector) {
+        if self.dense.is_empty() {
+            return multiply(simd, &self.diagonal, vector, out);
+        }
+        let width = out.blocks.len();
+        for (block, out) in out.blocks.iter_mut().enumerate() {
+            let mut sums = [splat(simd, 0.0); 2];
+            let (pairs, _) = flat(&vector.blocks)[..self.dimension.next_multiple_of(2)].as_chunks::<2>();
+            for (pair, values) in pairs.iter().enumerate() {
+                for n in 0..2 {
+                    sums[n] =
+                        self.dense[(2 * pair + n) * width + block].load(simd).mul_add(values[n], sums[n]);
+                }
+            }
+            out.store(sums[0] + sums[1]);
+        }
+    }
+
+    pub fn apply(&self, vector: &Vector, out: &mut Vector) {
+        vectorized!(simd => self.apply_in(simd, vector, out));
+    }
+
+    /// Adds scale·vvᵀ; the diagonal form keeps only its diagonal.
+    #[inline(always)]
+    pub fn add_outer_in<S: Simd>(&mut self, simd: S, scale: f64, vector: &Vector) {
+        for (entry, values) in self.diagonal.blocks.iter_mut().zip(&vector.blocks) {
+            entry.store((values.load(simd) * scale).mul_add(values.load(simd), entry.load(simd)));
+        }
+        if self.dense.is_empty() {
+            return;
+        }
+        let width = vector.blocks.len();
+        for (block, values) in vector.blocks.iter().enumerate() {
+            let scaled = values.load(simd) * scale;
+            for (row, &value) in vector.iter().enumerate() {
+                let entry = &mut self.dense[row * width + block];
+                entry.store(scaled.mul_add(value, entry.load(simd)));
+            }
+        }
+    }
+
+    pub fn add_outer(&mut self, scale: f64, vector: &Vector) {
+        vectorized!(simd => self.add_outer_in(simd, scale, vector));
+    }
+
+    pub fn clear(&mut self) {
+        self.dense.fill(Block::default());
+        self.diagonal.blocks.fill(Block::default());
+    }
+
+    /// Becomes Σ weights[i]·rᵢrᵢᵀ over dense rows. `list` has a slot for each padded weight.
+    pub(super) fn set_gram(&mut self, rows: &[Block], weights: &Vector, list: &mut [u32]) {
+        let width = self.dimension.div_ceil(LANES);
+        vectorized!(simd => {
+            let listed = nonzero(simd, &weights.blocks, list);
+            gram(simd, (rows, width, self.dimension), weights, listed, &mut self.dense);
+        });
+        let entries = flat_mut(&mut self.dense);
+        for row in LANES..self.dimension {
+            for column in 0..row / LANES * LANES {
+                entries[row * width * LANES + column] = entries[column * width * LANES + row];
+            }
+        }
+    }
+
+    /// `out[a] = aᵀMa` for the arms that the matrix was made for.
+    pub fn quadratic_forms(&self, arms: &Rows, out: &mut Vector) {
+        let (dimension, stride) = (self.dimension, self.dimension.next_multiple_of(LANES));
+        vectorized!(simd => match &arms.layout {
+            Layout::Diagonal(entries) => {
+                for ((out, entry), own) in out.blocks.iter_mut().zip(&entries.blocks).zip(&self.diagonal.blocks) {
+                    out.store(entry.load(simd) * entry.load(simd) * own.load(simd));
+                }
+            }
+            Layout::Dense { panels, .. } => {
+                for (out, panel) in out.blocks.iter_mut().zip(panels.chunks_exact(dimension)) {
+                    out.store(quadratic_form(simd, flat(&self.dense), stride, panel));
+                }
+            }
+        });
+    }
+}
+
+/// Four rows at a time: what lies left of their diagonal tile counts twice, for its mirror image.
+#[inline(always)]
+fn quadratic_form<S: Simd>(simd: S, matrix: &[f64], stride: usize, panel: &[Block]) -> f64x8<S> {
+    let mut total = splat(simd, 0.0);
+    for top in (0..panel.len()).step_by(4) {
+        let end = (top + 4).min(panel.len());
+        let mut rows = [matrix; 4];
+        for n in 0..4 {
+            rows[n] = &matrix[(top + n) * stride..][..end];
+        }
+        let mut sums = [splat(simd, 0.0); 4];
+        for column in 0..end {
+            if column == top {
+                for sum in &mut sums {
+                    *sum += *sum;
+                }
+            }
+            for n in 0..4 {
+                sums[n] = panel[column].load(simd).mul_add(rows[n][column], sums[n]);
+            }
+        }
+        for n in 0..4 {
+            if top + n < end {
+                total = sums[n].mul_add(panel[top + n].load(simd), total);
+            }
+        }
+    }
+    total
+}

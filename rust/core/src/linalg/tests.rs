@@ -1,0 +1,128 @@
+//! Every kernel against its plain formula, at sizes around each unrolled width.
+//! The test command repeats these under each instruction set.
+
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+
+use super::simd::*;
+use super::*;
+use crate::random::{Random, Stream, stream};
+
+fn vector(random: &mut Random, len: usize) -> Vector {
+    Vector::from_fn(len, |_| random.random_range(-1.0..1.0))
+}
+
+fn column(vector: &Vector) -> DVector<f64> {
+    DVector::from_column_slice(vector)
+}
+
+fn matrix(rows: &Rows) -> DMatrix<f64> {
+    DMatrix::from_rows(&(0..rows.len()).map(|index| column(&rows.row(index)).transpose()).collect::<Vec<_>>())
+}
+
+#[track_caller]
+fn assert_close(found: &[f64], expected: &[f64]) {
+    assert_eq!(found.len(), expected.len());
+    let size = expected.iter().fold(0.0, |size: f64, value| size.max(value.abs()));
+    for (found, expected) in found.iter().zip(expected) {
+        assert!((found - expected).abs() <= 1e-11 * size, "{found} is not {expected}");
+    }
+}
+
+fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
+    let dimension = arms.dimension();
+    let weights = Vector::from_fn(arms.len(), |arm| if arm % 5 == 3 { 0.0 } else { random.random() });
+    let plain = matrix(arms);
+    let design = plain.transpose() * DMatrix::from_diagonal(&column(&weights)) * &plain
+        + DMatrix::identity(dimension, dimension) * 0.1;
+    let inverse = design.clone().try_inverse().unwrap();
+    let point = vector(random, dimension);
+    let solved = &inverse * column(&point);
+    assert_close(&arms.projected(&point), (&plain * column(&point)).as_slice());
+
+    let mut factor = Factor::of(arms, &weights, 0.1);
+    let mut out = Vector::zeros(dimension);
+    assert_close(&[factor.solve(&point, &mut out)], &[solved.dot(&column(&point))]);
+    assert_close(&out, solved.as_slice());
+    assert_close(&[factor.log_determinant()], &[design.determinant().ln()]);
+    arms.weighted_sum(&weights, &mut out);
+    assert_close(&out, (plain.transpose() * column(&weights)).as_slice());
+
+    let mut norms = Vector::zeros(others.len());
+    factor.norms(others, &point, 0.7, &mut norms);
+    let offsets = (0..others.len()).map(|index| column(&point) - column(&others.row(index)) * 0.7);
+    assert_close(&norms, &offsets.map(|offset| offset.dot(&(&inverse * &offset))).collect::<Vec<_>>());
+    if !others.is_diagonal() {
+        let last = others.len() - 1;
+        assert_close(
+            &factor.chosen_norms(others, &[last as u32, 0], &point, 0.7).0[..2],
+            &[norms[last], norms[0]],
+        );
+    }
+
+    let mut symmetric = Symmetric::new(arms);
+    factor.invert_into(&mut symmetric);
+    symmetric.apply(&point, &mut out);
+    assert_close(&out, solved.as_slice());
+    symmetric.add_outer(0.3, &point);
+    let mut forms = Vector::zeros(arms.len());
+    symmetric.quadratic_forms(arms, &mut forms);
+    let updated = inverse + column(&point) * column(&point).transpose() * 0.3;
+    assert_close(&forms, (&plain * updated * plain.transpose()).diagonal().as_slice());
+
+    let least = design.symmetric_eigenvalues().min();
+    assert!(Factor::of(arms, &weights, 0.1 - 0.99 * least).is_definite());
+    assert!(!Factor::of(arms, &weights, 0.1 - 1.01 * least).is_definite());
+}
+
+#[test]
+fn kernels_match_plain_formulas() {
+    let random = &mut stream(1, Stream::Algorithm);
+    for dimension in (1..=26).chain([31, 32, 33, 41, 50, 67]) {
+        for len in [dimension + 1, 3 * dimension + 7, 420] {
+            let arms = Rows::from_fn(len, dimension, |_, row| *row = vector(random, dimension));
+            let unit = Rows::diagonal(Vector::from_fn(dimension, |index| 1.0 + index as f64));
+            check_kernels(random, &arms, &arms);
+            check_kernels(random, &unit, &arms);
+            check_kernels(random, &unit, &unit);
+        }
+    }
+}
+
+#[test]
+fn exp_matches_the_standard_library() {
+    let ours = |x: f64| vectorized!(simd => exp(simd, splat(simd, x))[3]);
+    for step in -34_000..34_000 {
+        let x = f64::from(step) * 0.009_999_7;
+        assert!((ours(x) / x.exp() - 1.0).abs() < 1e-15, "at {x}");
+    }
+    assert_eq!([ours(0.0), ours(-341.0), ours(-1e300), ours(f64::NEG_INFINITY)], [1.0, 0.0, 0.0, 0.0]);
+    assert_eq!(ours(f64::INFINITY), ours(EXP_RANGE));
+}
+
+#[test]
+fn ties_go_to_the_lowest_index_and_padding_never_wins() {
+    for len in 1..40 {
+        let values = Vector::from_fn(len, |index| if index >= len / 2 { -1.0 } else { -2.0 });
+        assert_eq!((values.argmax(), values.argmin()), (len / 2, 0));
+    }
+}
+
+#[test]
+fn a_span_finds_the_rank_and_whitens() {
+    let random = &mut stream(2, Stream::Algorithm);
+    for (len, rank, dimension) in [(30, 4, 9), (5, 5, 11), (40, 17, 17), (3, 1, 2)] {
+        let basis = Rows::from_fn(rank, dimension, |_, row| *row = vector(random, dimension));
+        let mut vectors = vec![Vector::zeros(dimension); len];
+        vectors.iter_mut().for_each(|out| basis.weighted_sum(&vector(random, rank), out));
+        let span = Span::of(&vectors).unwrap();
+        assert_eq!(span.rank(), rank);
+        let map = span.whitening(&vectors).unwrap();
+        let images = DMatrix::from_fn(len, rank, |i, j| vectors[i].dot(&map[j]));
+        let product = if len == rank { images } else { images.transpose() * images };
+        assert_close(product.as_slice(), DMatrix::identity(rank, rank).as_slice());
+        let outside = span.complement(dimension).unwrap();
+        assert_eq!(outside.len(), dimension - rank);
+        assert!(outside.iter().all(|normal| vectors.iter().all(|vector| vector.dot(normal).abs() < 1e-13)));
+    }
+}

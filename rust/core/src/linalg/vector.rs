@@ -1,0 +1,121 @@
+//! A vector padded to whole blocks.
+
+use std::ops::{Deref, DerefMut};
+
+use super::simd::*;
+
+/// Reads as a slice of its numbers. The padding is zero unless its owner says otherwise.
+#[derive(Clone, Debug, Default)]
+pub struct Vector {
+    pub blocks: Vec<Block>,
+    len: usize,
+}
+
+impl Vector {
+    pub fn zeros(len: usize) -> Self {
+        Self { blocks: vec![Block::default(); len.div_ceil(LANES)], len }
+    }
+
+    pub fn filled(len: usize, value: f64) -> Self {
+        Self::from_fn(len, |_| value)
+    }
+
+    /// Equal weights that sum to 1.
+    pub fn uniform(len: usize) -> Self {
+        Self::filled(len, 1.0 / len as f64)
+    }
+
+    pub fn from_fn(len: usize, mut entry: impl FnMut(usize) -> f64) -> Self {
+        let mut vector = Self::zeros(len);
+        vector.iter_mut().enumerate().for_each(|(index, value)| *value = entry(index));
+        vector
+    }
+
+    pub fn from_slice(values: &[f64]) -> Self {
+        Self::from_fn(values.len(), |index| values[index])
+    }
+
+    /// Becomes zeros if the length changes.
+    pub fn resize(&mut self, len: usize) {
+        if len != self.len {
+            self.blocks.clear();
+            self.blocks.resize(len.div_ceil(LANES), Block::default());
+            self.len = len;
+        }
+    }
+
+    pub fn dot(&self, other: &Self) -> f64 {
+        vectorized!(simd => dot(simd, &self.blocks, &other.blocks))
+    }
+
+    pub fn add_scaled(&mut self, scale: f64, other: &Self) {
+        vectorized!(simd => add_scaled(simd, &mut self.blocks, scale, &other.blocks));
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        vectorized!(simd => for block in &mut self.blocks {
+            block.store(block.load(simd) * factor);
+        });
+    }
+
+    /// Entry by entry.
+    pub fn multiply(&mut self, other: &Self) {
+        self.iter_mut().zip(other.iter()).for_each(|(value, other)| *value *= other);
+    }
+
+    pub fn sum(&self) -> f64 {
+        vectorized!(simd => {
+            let mut sum = splat(simd, 0.0);
+            for block in &self.blocks {
+                sum += block.load(simd);
+            }
+            sum.reduce_sum()
+        })
+    }
+
+    pub fn normalise(&mut self) {
+        self.scale(1.0 / self.sum());
+    }
+
+    /// The lowest index at which `sign` times the entry is greatest.
+    #[inline(always)]
+    pub fn argmax_in<S: Simd>(&self, simd: S, sign: f64) -> usize {
+        let mut least = Least::new(simd);
+        for (block, values) in self.blocks.iter().enumerate() {
+            least.offer(indexes(simd, block), values.load(simd) * -sign, within(simd, block, self.len));
+        }
+        least.finish(simd).0
+    }
+
+    pub fn signed_argmax(&self, sign: f64) -> usize {
+        vectorized!(simd => self.argmax_in(simd, sign))
+    }
+
+    pub fn argmax(&self) -> usize {
+        self.signed_argmax(1.0)
+    }
+
+    pub fn argmin(&self) -> usize {
+        self.signed_argmax(-1.0)
+    }
+
+    pub fn largest(&self) -> f64 {
+        self[self.argmax()]
+    }
+}
+
+impl Deref for Vector {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &flat(&self.blocks)[..self.len]
+    }
+}
+
+impl DerefMut for Vector {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut flat_mut(&mut self.blocks)[..self.len]
+    }
+}

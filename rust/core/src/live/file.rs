@@ -1,0 +1,155 @@
+//! The saved form: the setup and the log, from which everything else is rebuilt.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Event, Experiment, Setup};
+use crate::engine::Request;
+use crate::error::{Error, Result, invalid, require};
+use crate::limits::MAX_FILE_BYTES;
+use crate::problem::Features;
+use crate::settings::Settings;
+
+const FORMAT: &str = "lepsbai_fast.experiment";
+const VERSION: u64 = 1;
+
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File<'a> {
+    format: String,
+    version: u64,
+    settings: Cow<'a, Settings>,
+    model_check: bool,
+    /// With the log, this fixes the random state.
+    seed: u64,
+    earlier_models: u64,
+    features: Cow<'a, Features>,
+    notes: Box<RawValue>,
+    /// Follows from the log; it is here to be read, and as a check.
+    pending: Vec<(u64, Vec<Request>)>,
+    log: Cow<'a, [Event]>,
+}
+
+impl Experiment {
+    fn pending_pairs(&self) -> Vec<(u64, Vec<Request>)> {
+        self.pending().into_iter().map(|batch| (batch.id, batch.requests)).collect()
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        let setup = &self.setup;
+        let file = File {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            settings: Cow::Borrowed(&setup.settings),
+            model_check: setup.model_check,
+            seed: setup.seed,
+            earlier_models: setup.earlier_models,
+            features: Cow::Borrowed(&setup.features),
+            notes: RawValue::from_string(setup.notes.clone()).map_err(|error| invalid!("notes: {error}"))?,
+            pending: self.pending_pairs(),
+            log: Cow::Borrowed(&self.log),
+        };
+        let mut bytes = Vec::new();
+        file.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Lines::default()))
+            .map_err(|error| invalid!("{error}"))?;
+        require!(
+            bytes.len() < MAX_FILE_BYTES,
+            "the experiment needs {} bytes; the limit for a file is {MAX_FILE_BYTES}",
+            bytes.len()
+        );
+        Ok(String::from_utf8(bytes).expect("JSON is UTF-8") + "\n")
+    }
+
+    pub fn from_json(bytes: &[u8]) -> Result<Self> {
+        let damaged = |error| invalid!("this is not a whole saved experiment: {error}");
+        let header: Header = serde_json::from_slice(bytes).map_err(damaged)?;
+        require!(
+            header.format == FORMAT,
+            "this is not a saved experiment: its format is {:?}",
+            header.format
+        );
+        require!(
+            header.version == VERSION,
+            "the file has format version {}, and this release reads only version {VERSION}; upgrade lepsbai_fast",
+            header.version
+        );
+        let File { settings, model_check, seed, earlier_models, features, notes, pending, log, .. } =
+            serde_json::from_slice(bytes).map_err(damaged)?;
+        let (features, settings, notes) =
+            (features.into_owned(), settings.into_owned(), notes.get().to_owned());
+        let setup = Setup { features, settings, model_check, seed, earlier_models, notes };
+        let experiment = Self::replay(setup, log.into_owned(), false).map_err(|error| match error {
+            Error::Invalid(reason) => invalid!("the saved experiment is damaged: {reason}"),
+            Error::Interrupted => error,
+        })?;
+        require!(
+            experiment.pending_pairs() == pending,
+            "the saved experiment is damaged: its log and its pending batches disagree"
+        );
+        Ok(experiment)
+    }
+}
+
+/// A line for each field of the file, and for each entry of a field that is a list.
+#[derive(Default)]
+struct Lines {
+    depth: usize,
+}
+
+impl Lines {
+    fn separate<W: ?Sized + std::io::Write>(
+        &self,
+        writer: &mut W,
+        first: bool,
+        breaks_at: usize,
+    ) -> std::io::Result<()> {
+        let separator = if first { "" } else { "," };
+        if self.depth == breaks_at {
+            write!(writer, "{separator}\n{}", "  ".repeat(self.depth))
+        } else {
+            writer.write_all(separator.as_bytes())
+        }
+    }
+}
+
+macro_rules! nesting {
+    ($($method:ident: $step:ident, $text:literal;)*) => {$(
+        fn $method<W: ?Sized + std::io::Write>(&mut self, writer: &mut W) -> std::io::Result<()> {
+            self.depth = self.depth.$step(1);
+            writer.write_all($text)
+        }
+    )*};
+}
+
+impl serde_json::ser::Formatter for Lines {
+    nesting! {
+        begin_object: saturating_add, b"{";
+        end_object: saturating_sub, b"}";
+        begin_array: saturating_add, b"[";
+        end_array: saturating_sub, b"]";
+    }
+
+    fn begin_object_key<W: ?Sized + std::io::Write>(
+        &mut self,
+        writer: &mut W,
+        first: bool,
+    ) -> std::io::Result<()> {
+        self.separate(writer, first, 1)
+    }
+
+    fn begin_array_value<W: ?Sized + std::io::Write>(
+        &mut self,
+        writer: &mut W,
+        first: bool,
+    ) -> std::io::Result<()> {
+        self.separate(writer, first, 2)
+    }
+}

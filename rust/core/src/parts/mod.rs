@@ -1,0 +1,15 @@
+//! What the sampling rules are assembled from.
+
+mod aim;
+mod learner;
+mod pairs;
+mod phase;
+mod response;
+mod tracker;
+
+pub use aim::{Aim, Conversion, ExactTest};
+pub use learner::AdaHedge;
+pub use pairs::{PairDesign, check_pair_count};
+pub use phase::Phase;
+pub use response::BestResponse;
+pub use tracker::{Tracker, Tracking};

@@ -1,0 +1,157 @@
+//! The comparison of an answer z with a rival x: direction y = own·z − rival·x, margin g = ⟨μ,y⟩ + offset.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::linalg::simd::*;
+use crate::linalg::{Rows, Vector};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Optimality {
+    Additive,
+    Multiplicative,
+}
+
+#[derive(Clone, Debug)]
+pub struct Goal {
+    pub optimality: Optimality,
+    /// ε as the user gave it.
+    pub eps: f64,
+    /// 1 to maximise, −1 to minimise.
+    pub own: f64,
+    pub rival: f64,
+    pub offset: f64,
+    unit: f64,
+    /// For each answer, the rival whose direction is zero, or the answer itself.
+    void_rivals: Option<Arc<[u32]>>,
+}
+
+impl Goal {
+    pub fn new(optimality: Optimality, minimize: bool, eps: f64) -> Self {
+        let own = if minimize { -1.0 } else { 1.0 };
+        let (rival, offset) = match optimality {
+            Optimality::Additive => (own, eps),
+            Optimality::Multiplicative => (own - eps, 0.0),
+        };
+        Self { optimality, eps, own, rival, offset, unit: 1.0, void_rivals: None }
+    }
+
+    pub(super) fn in_units_of(self, unit: f64) -> Self {
+        Self { offset: self.offset / unit, unit, ..self }
+    }
+
+    pub(super) fn skipping(self, void_rivals: Option<Arc<[u32]>>) -> Self {
+        Self { void_rivals, ..self }
+    }
+
+    /// The same goal at another ε.
+    pub fn with_eps(&self, eps: f64) -> Self {
+        if eps == self.eps {
+            return self.clone();
+        }
+        Self::new(self.optimality, self.own < 0.0, eps).in_units_of(self.unit)
+    }
+
+    pub fn is_multiplicative(&self) -> bool {
+        self.optimality == Optimality::Multiplicative
+    }
+
+    pub fn has_void_rivals(&self) -> bool {
+        self.void_rivals.is_some()
+    }
+
+    #[inline(always)]
+    fn void_rival(&self, answer: usize) -> usize {
+        self.void_rivals.as_ref().map_or(answer, |rivals| rivals[answer] as usize)
+    }
+
+    #[inline(always)]
+    pub fn is_rival(&self, answer: usize, other: usize) -> bool {
+        other != answer && other != self.void_rival(answer)
+    }
+
+    pub fn rivals(&self, answer: usize, answers: usize) -> impl Iterator<Item = usize> {
+        (0..answers).filter(move |&other| self.is_rival(answer, other))
+    }
+
+    /// Marks the rivals of `answer` in one block of the answers.
+    #[inline(always)]
+    pub fn rivals_in<S: Simd>(&self, simd: S, block: usize, answer: usize, answers: usize) -> mask64x8<S> {
+        let others = indexes(simd, block);
+        within(simd, block, answers)
+            & others.simd_ne(answer as i32 as f64)
+            & others.simd_ne(self.void_rival(answer) as i32 as f64)
+    }
+
+    /// g, from the means of an answer and a rival.
+    #[inline(always)]
+    pub fn margin(&self, own_mean: f64, rival_mean: f64) -> f64 {
+        (self.own * own_mean - self.rival * rival_mean) + self.offset
+    }
+
+    #[inline(always)]
+    pub fn margins<S: Simd>(&self, own_means: f64x8<S>, rival_means: f64x8<S>) -> f64x8<S> {
+        (own_means * self.own - rival_means * self.rival) + self.offset
+    }
+
+    /// y.
+    #[inline]
+    pub fn direction(&self, answers: &Rows, answer: usize, rival: usize, out: &mut Vector) {
+        answers.combine([(answer, self.own), (rival, -self.rival)], out);
+    }
+
+    pub fn greedy(&self, means: &Vector) -> usize {
+        means.signed_argmax(self.own)
+    }
+
+    /// Multiplicative optimality means nothing until the best value is positive.
+    #[inline(always)]
+    pub fn is_undefined_at(&self, best_mean: f64) -> bool {
+        self.is_multiplicative() && best_mean <= 0.0
+    }
+
+    #[inline(always)]
+    pub fn is_good(&self, means: &[f64], answer: usize, greedy: usize) -> bool {
+        answer == greedy || self.margin(means[answer], means[greedy]) >= 0.0
+    }
+
+    /// The rival with the least cost max(g,0)²/(2·variance), and that cost; infinite if there is no rival.
+    pub fn cheapest(&self, answer: usize, means: &Vector, variances: &Vector) -> (usize, f64) {
+        vectorized!(simd => self.cheapest_in(simd, answer, means, variances))
+    }
+
+    #[inline(always)]
+    pub fn cheapest_in<S: Simd>(
+        &self,
+        simd: S,
+        answer: usize,
+        means: &Vector,
+        variances: &Vector,
+    ) -> (usize, f64) {
+        let own = splat(simd, means[answer]);
+        let mut least = Least::new(simd);
+        for (block, (others, variances)) in means.blocks.iter().zip(&variances.blocks).enumerate() {
+            let margins = self.margins(own, others.load(simd)).max(0.0);
+            let costs = margins * margins / variances.load(simd);
+            least.offer(indexes(simd, block), costs, self.rivals_in(simd, block, answer, means.len()));
+        }
+        let (rival, cost) = least.finish(simd);
+        (rival, cost / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn margins_follow_the_four_definitions() {
+        let margin = |optimality, minimize| Goal::new(optimality, minimize, 0.25).margin(2.0, 4.0);
+        assert_eq!(margin(Optimality::Additive, false), 2.0 - 4.0 + 0.25);
+        assert_eq!(margin(Optimality::Multiplicative, false), 2.0 - 0.75 * 4.0);
+        assert_eq!(margin(Optimality::Additive, true), 4.0 - 2.0 + 0.25);
+        assert_eq!(margin(Optimality::Multiplicative, true), 1.25 * 4.0 - 2.0);
+    }
+}

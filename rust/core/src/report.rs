@@ -1,0 +1,178 @@
+//! What a run or an experiment has found, in the user's rows and units. The costly parts are worked out on request.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Details, Engine};
+use crate::error::Result;
+use crate::linalg::Vector;
+use crate::problem::{Fit, Problem, Sample, Tally};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Running,
+    Stopped,
+    Budget,
+    ModelRejected,
+}
+
+impl Status {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Stopped => "stopped",
+            Self::Budget => "budget",
+            Self::ModelRejected => "model-rejected",
+        }
+    }
+}
+
+/// The state of the evidence after one batch.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub samples: u64,
+    /// Rows of the user's answers.
+    pub answer: usize,
+    pub rival: usize,
+    pub evidence: f64,
+    pub boundary: f64,
+    /// Only in a full trace.
+    pub batch: Vec<Sample>,
+    pub details: Details,
+}
+
+impl Step {
+    pub fn of(engine: &mut dyn Engine, problem: &Problem, samples: u64) -> Option<Self> {
+        let standing = engine.standing()?;
+        let (answer, rival) = (problem.row_of_answer[standing.leader], problem.row_of_answer[standing.rival]);
+        Some(Self {
+            samples,
+            answer,
+            rival,
+            evidence: standing.evidence,
+            boundary: engine.boundary(),
+            batch: Vec::new(),
+            details: Vec::new(),
+        })
+    }
+}
+
+pub struct Report {
+    pub status: Status,
+    /// Every measurement held, whether or not it is evidence yet.
+    pub tallies: Vec<Tally>,
+    pub batches: u64,
+    pub seed: u64,
+    /// Whether the answer is ε-good; known in a simulation.
+    pub correct: Option<bool>,
+    /// Why a live experiment is waiting, or why its model was rejected.
+    pub note: Option<String>,
+    pub trace: Option<Vec<Step>>,
+    pub(crate) problem: Arc<Problem>,
+    pub(crate) engine: Box<dyn Engine>,
+    /// The distinct answer that a stop named.
+    pub(crate) verdict: Option<usize>,
+    /// The certified ε, where the engine's does not apply.
+    pub(crate) fixed_eps: Option<f64>,
+}
+
+impl Report {
+    pub fn samples(&self) -> u64 {
+        self.tallies.iter().map(|tally| tally.count).sum()
+    }
+
+    pub fn test(&self) -> &'static str {
+        self.engine.test().0
+    }
+
+    pub fn certified(&self) -> bool {
+        self.status == Status::Stopped && self.engine.test().1
+    }
+
+    fn fit(&self) -> Result<(Vector, Vector)> {
+        let parameter = Fit::of(&self.problem, &Sample::all(&self.tallies))?.parameter;
+        Ok((self.problem.answers.projected(&parameter), parameter))
+    }
+
+    pub(crate) fn pick(&self) -> Result<usize> {
+        match self.verdict.or(self.engine.standing().map(|standing| standing.leader)) {
+            Some(answer) => Ok(answer),
+            None => Ok(self.problem.goal.greedy(&self.fit()?.0)),
+        }
+    }
+
+    pub fn answer(&self) -> Result<usize> {
+        Ok(self.problem.row_of_answer[self.pick()?])
+    }
+
+    /// The answer that is hardest to rule out; after late data, the one that they favour.
+    pub fn rival(&self) -> Result<Option<usize>> {
+        let pick = self.pick()?;
+        let rival = self
+            .engine
+            .standing()
+            .map(|standing| if standing.leader == pick { standing.rival } else { standing.leader });
+        Ok(rival.filter(|&rival| rival != pick).map(|rival| self.problem.row_of_answer[rival]))
+    }
+
+    /// μ̂, from a fresh solve.
+    pub fn estimate(&self) -> Result<Vec<f64>> {
+        Ok(self.problem.user_parameter(&self.fit()?.1))
+    }
+
+    pub fn means(&self) -> Result<Vec<f64>> {
+        let (means, _) = self.fit()?;
+        Ok(self.problem.answer_of_row.iter().map(|&answer| means[answer] * self.problem.unit).collect())
+    }
+
+    /// After a stop: the answer by which all the data, late ones included, now put the pick more than ε behind.
+    pub fn contradiction(&self) -> Result<Option<usize>> {
+        let Some(pick) = self.verdict else { return Ok(None) };
+        let (goal, (means, _)) = (&self.problem.goal, self.fit()?);
+        let greedy = goal.greedy(&means);
+        Ok((goal.is_rival(pick, greedy) && !goal.is_good(&means, pick, greedy))
+            .then(|| self.problem.row_of_answer[greedy]))
+    }
+
+    pub fn certified_eps(&self) -> Result<f64> {
+        match self.fixed_eps {
+            _ if !self.engine.test().1 => Ok(f64::INFINITY),
+            Some(eps) => Ok(eps),
+            None if self.problem.answers.len() == 1 => Ok(0.0),
+            None => {
+                let most = if self.status == Status::Stopped { self.problem.goal.eps } else { f64::INFINITY };
+                Ok(self.engine.certified_eps(self.pick()?)?.min(most))
+            }
+        }
+    }
+
+    /// (low, high) for each of the user's answers, all valid at once with probability 1 − δ.
+    pub fn limits(&self) -> Result<Vec<(f64, f64)>> {
+        let problem = &self.problem;
+        if self.status == Status::ModelRejected || !problem.means_are_measurable {
+            return Ok(vec![(f64::NEG_INFINITY, f64::INFINITY); problem.answer_of_row.len()]);
+        }
+        let limits = self.engine.limits(&self.fit()?.0)?;
+        let (low, high) = problem
+            .noise
+            .bounds()
+            .filter(|_| Arc::ptr_eq(&problem.arms, &problem.answers))
+            .unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+        let in_units = |limit: f64| (limit * problem.unit).clamp(low, high);
+        Ok(problem
+            .answer_of_row
+            .iter()
+            .map(|&answer| (in_units(limits[answer].0), in_units(limits[answer].1)))
+            .collect())
+    }
+
+    pub fn forecast(&self) -> Result<Option<u64>> {
+        Ok(match self.status {
+            Status::Stopped => Some(0),
+            Status::ModelRejected => None,
+            _ => self.engine.forecast()?.map(|samples| samples.ceil().max(1.0) as u64),
+        })
+    }
+}

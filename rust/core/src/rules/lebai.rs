@@ -1,0 +1,135 @@
+//! LεBAI (Jourdan and Degenne, 2022, Algorithm 1).
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, DESIGN_FLOOR, Rule, View};
+use crate::design::{Accuracy, Oracle};
+use crate::error::{Result, require};
+use crate::linalg::Vector;
+use crate::linalg::simd::*;
+use crate::parts::{AdaHedge, BestResponse, Tracker, Tracking};
+use crate::sequential::{Grid, Schedule, Update, kaufmann_koolen};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    tracking: Tracking,
+    forced_exploration: bool,
+    leader: Leader,
+    bonus: Bonus,
+    /// M ≥ ‖μ‖₂.
+    mu_bound: Option<f64>,
+    start: Start,
+    update: Update,
+    grid: Option<Grid>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Leader {
+    Recommended,
+    Furthest,
+}
+
+/// f, the scale of the optimism.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Bonus {
+    /// 2 ln t.
+    Log,
+    /// 2β(s, s^(−1/3)) at s = (t−1)², with Kaufmann and Koolen's β.
+    Theorem,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Start {
+    All,
+    Basis,
+}
+
+#[derive(Clone)]
+pub struct LeBai {
+    options: Options,
+    /// 4M²L².
+    cap: f64,
+    schedule: Option<Schedule>,
+    oracle: Option<Box<Oracle>>,
+    learner: AdaHedge,
+    tracker: Tracker,
+    response: BestResponse,
+    gains: Vector,
+}
+
+impl Options {
+    pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeBai> {
+        let (arms, bound) = (problem.arms.len(), self.mu_bound.unwrap_or(f64::INFINITY));
+        require!(bound > 0.0, "mu_bound is {bound}; it must be positive");
+        let schedule = match (self.update, self.grid) {
+            (Update::EveryRound, grid) => {
+                require!(grid.is_none(), "grid needs update=\"lazy\" or update=\"sticky\"");
+                None
+            }
+            (update, grid) => Some(Schedule::new(update, grid.unwrap_or(Grid::Constant { start: 10 }))?),
+        };
+        Ok(LeBai {
+            options: self.clone(),
+            cap: (2.0 * bound * problem.longest_arm).powi(2).min(f64::MAX),
+            schedule,
+            oracle: (self.leader == Leader::Furthest).then(|| Box::new(Oracle::new(problem))),
+            learner: AdaHedge::new(arms),
+            tracker: Tracker::new(self.tracking, arms),
+            response: BestResponse::new(problem),
+            gains: Vector::zeros(arms),
+        })
+    }
+}
+
+impl Rule for LeBai {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        let (problem, estimator) = (view.problem, view.estimator);
+        let (round, arms) = (estimator.round(), self.gains.len() as i32 as f64);
+        let leader = match &mut self.oracle {
+            Some(oracle) => oracle.furthest(problem, &estimator.answers().means, Accuracy::ROUND)?.0,
+            None => view.standing.leader,
+        };
+        let optimism = match self.options.bonus {
+            Bonus::Log => 2.0 * round.ln(),
+            Bonus::Theorem => 2.0 * kaufmann_koolen(arms, (round - 1.0).powi(2).max(arms), (round - 1.0).ln() * 2.0 / 3.0),
+            Bonus::None => 0.0,
+        };
+        // w = forced/K + (1 − forced)·w^L.
+        let forced = if self.options.forced_exploration { 1.0 / round } else { 0.0 };
+        let floor = if forced > 0.0 { 1.0 / ((round - 1.0) * arms) } else { DESIGN_FLOOR / arms };
+        Ok(vectorized!(simd => {
+            let (weights, total) = (&self.learner.weights, self.learner.total);
+            let arm = self.tracker.track_in(simd, estimator, weights, (1.0 - forced) / total, forced / arms);
+            self.response.respond_in(simd, estimator, &problem.goal, leader, (weights, floor * total));
+            let blocks = self.gains.blocks.iter_mut().zip(&self.response.shifts.blocks).zip(&estimator.arms.norms.blocks);
+            for ((gain, shift), norm) in blocks {
+                let bonus = (norm.load(simd) * optimism).min(self.cap).sqrt();
+                let optimistic = shift.load(simd).abs().mul_add(self.response.reach, bonus);
+                gain.store(optimistic * optimistic * (1.0 - forced));
+            }
+            self.learner.feed_in(simd, &self.gains);
+            arm
+        }))
+    }
+
+    fn opens_with_basis(&self) -> bool {
+        self.options.start == Start::Basis
+    }
+
+    fn schedule(&self) -> Option<Schedule> {
+        self.schedule.clone()
+    }
+
+    fn targets(&self) -> Option<&[f64]> {
+        Some(&self.tracker.targets)
+    }
+
+    fn aim(&self) -> Option<(usize, usize)> {
+        Some(self.response.pair)
+    }
+}

@@ -1,0 +1,99 @@
+//! LinGame (Degenne, Ménard, Shang and Valko, 2020): a learner for each answer against the best response.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, DESIGN_FLOOR, Rule, Stopping, View};
+use crate::error::Result;
+use crate::linalg::Vector;
+use crate::linalg::simd::*;
+use crate::parts::{AdaHedge, Aim, BestResponse, Conversion, ExactTest, Tracker, Tracking};
+use crate::problem::Problem;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options(Conversion);
+
+#[derive(Clone, Copy)]
+pub enum Widths {
+    /// ‖a‖²_{V_N⁻¹}.
+    Linear,
+    /// 1/Nₐ, as if the arms were unrelated.
+    Independent,
+}
+
+#[derive(Clone)]
+pub struct Game {
+    aim: Aim,
+    widths: Widths,
+    test: ExactTest,
+    learners: BTreeMap<usize, AdaHedge>,
+    tracker: Tracker,
+    response: BestResponse,
+    gains: Vector,
+}
+
+impl Options {
+    pub fn rule(&self, context: &Context) -> Result<Game> {
+        Game::new(self.0, context.problem, Widths::Linear)
+    }
+}
+
+impl Game {
+    pub fn new(conversion: Conversion, problem: &Problem, widths: Widths) -> Result<Self> {
+        Ok(Self {
+            aim: Aim::new(conversion, problem)?,
+            widths,
+            test: ExactTest::new(problem),
+            learners: BTreeMap::new(),
+            tracker: Tracker::new(Tracking::C, problem.arms.len()),
+            response: BestResponse::new(problem),
+            gains: Vector::zeros(problem.arms.len()),
+        })
+    }
+}
+
+impl Rule for Game {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), self.gains.len());
+        let learner = self.learners.entry(leader).or_insert_with(|| AdaHedge::new(arms));
+        // Both h and the cap on a gain, as in the authors' code.
+        let log_round = estimator.round().ln();
+        Ok(vectorized!(simd => {
+            let arm = self.tracker.track_in(simd, estimator, &learner.weights, 1.0 / learner.total, 0.0);
+            let design = (&learner.weights, learner.total * (DESIGN_FLOOR / arms as f64));
+            self.response.respond_in(simd, estimator, &self.aim.goal, leader, design);
+            for (block, (gain, shift)) in self.gains.blocks.iter_mut().zip(&self.response.shifts.blocks).enumerate() {
+                let variance = match self.widths {
+                    Widths::Linear => estimator.arms.norms.blocks[block].load(simd),
+                    Widths::Independent => estimator.counts.blocks[block].load(simd).max(1.0).recip(),
+                };
+                let optimistic = shift.load(simd).abs().mul_add(self.response.reach, (variance * (2.0 * log_round)).sqrt());
+                gain.store((optimistic * optimistic * 0.5).min(log_round));
+            }
+            learner.feed_in(simd, &self.gains);
+            arm
+        }))
+    }
+
+    fn stopping(&self) -> Stopping {
+        self.aim.stopping()
+    }
+
+    /// The paper's threshold with the ridge η = 1 and M = 1.
+    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+        let (problem, dimension) = (view.problem, view.problem.dimension() as f64);
+        Ok(self.test.verdict(view, &self.aim, || {
+            let volume = (view.estimator.total as f64 * problem.longest_arm.powi(2) / dimension).ln_1p();
+            ((dimension / 2.0 * volume - problem.delta.ln()).sqrt() + 0.5_f64.sqrt()).powi(2)
+        }))
+    }
+
+    fn targets(&self) -> Option<&[f64]> {
+        Some(&self.tracker.targets)
+    }
+
+    fn aim(&self) -> Option<(usize, usize)> {
+        Some(self.response.pair)
+    }
+}

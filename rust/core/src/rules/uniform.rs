@@ -1,0 +1,26 @@
+//! Every arm in turn.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, View};
+use crate::error::Result;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {}
+
+#[derive(Clone)]
+pub struct Uniform;
+
+impl Options {
+    pub fn rule(&self, _: &Context) -> Result<Uniform> {
+        Ok(Uniform)
+    }
+}
+
+impl Rule for Uniform {
+    /// The least pulled arm is arm t mod K, and also makes up for a failed pull.
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        Ok(view.estimator.counts.argmin())
+    }
+}
