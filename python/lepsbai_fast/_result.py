@@ -73,6 +73,8 @@ class Result(Value):
     """In a simulation: whether `answer` is ε-good."""
     test: str
     """The stopping test that was used."""
+    evidence: float | None
+    """The GLR, or the logarithm of the e-value, of the leading answer's hardest comparison."""
     seed: int
     trace: Trace | None
     note: str | None

@@ -45,6 +45,10 @@ impl Report {
         self.0.test()
     }
 
+    fn evidence(&self) -> Option<f64> {
+        self.0.evidence()
+    }
+
     fn certified(&self) -> bool {
         self.0.certified()
     }

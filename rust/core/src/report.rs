@@ -87,6 +87,11 @@ impl Report {
         self.engine.test().0
     }
 
+    /// The GLR, or the logarithm of the e-value, of the leading answer's hardest comparison.
+    pub fn evidence(&self) -> Option<f64> {
+        self.engine.standing().map(|standing| standing.evidence)
+    }
+
     pub fn certified(&self) -> bool {
         self.status == Status::Stopped && self.engine.test().1
     }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::record::{Contrast, Record, Scratch};
-use super::tune;
-use super::wealth::Wealth;
+use super::wealth::{Focus, Wealth};
 use crate::error::Result;
 use crate::interrupt;
 use crate::inversion::{first_passing, least_eps};
@@ -44,7 +43,7 @@ impl Evidence<'_> {
     fn empty_wealth(&self, direction: &Vector) -> Wealth {
         let problem = self.problem;
         let variance = direction.dot(direction) * problem.arms.len() as f64 / problem.dimension() as f64;
-        let top = tune(6, 0.7) * (variance * (1.0 + self.level().ln())).sqrt();
+        let top = 0.7 * (variance * (1.0 + self.level().ln())).sqrt();
         Wealth::new(if problem.noise.lacks_sigma() { top } else { top.max(2.0 * problem.goal.offset) })
     }
 
@@ -53,10 +52,16 @@ impl Evidence<'_> {
     }
 
     /// Stakes and settles one comparison, whose direction is in `scratch`, on one record.
-    fn play(&self, record: &Record, answer: usize, wealth: &mut Wealth, scratch: &mut Scratch) {
-        let stake = record.stakes.of(answer);
+    fn play(
+        &self,
+        record: &Record,
+        (answer, rival): (usize, usize),
+        wealth: &mut Wealth,
+        scratch: &mut Scratch,
+    ) {
+        let stake = record.stakes.of(answer, rival);
         if stake > 0.0 {
-            wealth.deposit(stake, record.stakes.floor, None);
+            wealth.deposit(stake, record.stakes.focus, None);
         }
         if let Some(contrast) = record.contrast(self.problem, scratch) {
             record.settle(wealth, contrast, self.problem.goal.offset, self.level());
@@ -64,9 +69,15 @@ impl Evidence<'_> {
     }
 
     /// Plays the records from `first` on, until the comparison is refuted. Returns whether it is still open.
-    fn stays_open(&self, first: usize, answer: usize, wealth: &mut Wealth, scratch: &mut Scratch) -> bool {
+    fn stays_open(
+        &self,
+        first: usize,
+        pair: (usize, usize),
+        wealth: &mut Wealth,
+        scratch: &mut Scratch,
+    ) -> bool {
         self.records[first..].iter().all(|record| {
-            self.play(record, answer, wealth, scratch);
+            self.play(record, pair, wealth, scratch);
             wealth.total < self.level()
         })
     }
@@ -77,7 +88,7 @@ impl Evidence<'_> {
             self.spend(self.records.len())?;
             problem.goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
             let mut wealth = self.empty_wealth(&scratch.direction);
-            if self.stays_open(0, answer, &mut wealth, &mut scratch) {
+            if self.stays_open(0, (answer, rival), &mut wealth, &mut scratch) {
                 open.push((rival, wealth));
             }
         }
@@ -90,7 +101,7 @@ impl Evidence<'_> {
         self.spend(open.len() * (self.records.len() - *read))?;
         open.retain_mut(|(rival, wealth)| {
             problem.goal.direction(&problem.answers, *answer, *rival, &mut scratch.direction);
-            self.stays_open(*read, *answer, wealth, &mut scratch)
+            self.stays_open(*read, (*answer, *rival), wealth, &mut scratch)
         });
         *read = self.records.len();
         Ok(())
@@ -108,16 +119,16 @@ impl Evidence<'_> {
             guides.clear();
             for record in self.records {
                 guides.push(guide.clone());
-                self.play(record, answer, &mut guide, &mut scratch);
+                self.play(record, (answer, rival), &mut guide, &mut scratch);
             }
             least_eps(&problem.goal, floor, problem.unit, |goal: &Goal| {
                 self.spend(self.records.len())?;
                 goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
                 let mut wealth = empty.clone();
                 Ok(self.records.iter().zip(&guides).any(|(record, guide)| {
-                    let stake = record.stakes.of(answer);
+                    let stake = record.stakes.of(answer, rival);
                     if stake > 0.0 {
-                        wealth.deposit(stake, record.stakes.floor, Some(guide));
+                        wealth.deposit(stake, record.stakes.focus, Some(guide));
                     }
                     if let Some(contrast) = record.contrast(problem, &mut scratch) {
                         record.settle(&mut wealth, contrast, goal.offset, self.level());
@@ -137,7 +148,7 @@ impl Evidence<'_> {
                 return Ok(0.0);
             }
             let mut start = self.empty_wealth(&scratch.direction);
-            start.deposit(0.5 / means.len() as f64, 0.0, None);
+            start.deposit(0.5 / means.len() as f64, Focus::default(), None);
             let contrasts = self
                 .records
                 .iter()

@@ -24,17 +24,15 @@ use crate::problem::{Problem, Sample};
 use crate::sequential::{Recommend, ThresholdName};
 use crate::settings::Settings;
 
-static TUNE: std::sync::LazyLock<Vec<Option<f64>>> = std::sync::LazyLock::new(|| {
-    (0..30).map(|i| std::env::var(format!("T{i}")).ok().map(|v| v.parse().unwrap())).collect()
-});
-fn tune(i: usize, d: f64) -> f64 {
-    TUNE[i].unwrap_or(d)
-}
-
+/// A full trace has the stakes of the pairs among this many answers.
+const TRACED_ANSWERS: usize = 32;
 /// Dossiers of former candidates are dropped once they hold this many open comparisons in all.
 const SPARE_COMPARISONS: usize = 20_000;
+/// A batch takes this share of the samples that seem to be needed, and at most this share of those so far.
+const SHARE_OF_NEED: f64 = 0.3;
+const MOST_GROWTH: f64 = 0.5;
 /// A batch is at least this share of the samples so far, which keeps the number of records logarithmic.
-const LEAST_GROWTH: f64 = 0.01;
+const LEAST_GROWTH: f64 = 0.003;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -162,7 +160,7 @@ impl Engine for Batched {
             return Ok((size * least.div_ceil(size).min(left.unwrap_or(u64::MAX))).min(room));
         }
         let need = self.plan_for(Outlook::Hopeful)?.need;
-        let mut size = (tune(15, 0.4) * need).min(tune(16, 0.5) * done).max(tune(17, 0.02) * done);
+        let mut size = (SHARE_OF_NEED * need).min(MOST_GROWTH * done);
         if let Some(left) = left {
             size = size.max(self.rationed_size(left, room)?);
         }
@@ -216,12 +214,8 @@ impl Engine for Batched {
 
     fn standing(&self) -> Option<Standing> {
         let standing = |(candidate, dossier): (&pool::Candidate, &Dossier)| {
-            let (problem, leader) = (&*self.problem, dossier.answer);
-            let settled = || {
-                (problem.goal.cheapest(leader, &self.pool.means, &candidate.variances).0, -problem.delta.ln())
-            };
-            let (rival, evidence) = dossier.weakest().unwrap_or_else(settled);
-            Standing { leader, rival, evidence }
+            let (rival, evidence) = dossier.weakest().unwrap_or((candidate.rival, -self.problem.delta.ln()));
+            Standing { leader: dossier.answer, rival, evidence }
         };
         let standings = self.pool.candidates.iter().zip(&self.dossiers).map(standing);
         standings.reduce(|best, other| if other.evidence > best.evidence { other } else { best })
@@ -252,10 +246,17 @@ impl Engine for Batched {
 
     /// What was fixed before the last batch, and then what is guessed for the next.
     fn details(&self) -> Details {
-        let stakes = self.records.last().map(|record| record.stakes.clone()).unwrap_or_default();
+        let stakes = &self.records.last().map(|record| record.stakes.clone()).unwrap_or_default();
+        let answers = &self.problem.answer_of_row[..self.problem.answer_of_row.len().min(TRACED_ANSWERS)];
         vec![
-            ("stakes", self.problem.answer_of_row.iter().map(|&answer| stakes.of(answer)).collect()),
-            ("floor", vec![stakes.floor]),
+            (
+                "stakes",
+                answers
+                    .iter()
+                    .flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(answer, rival)))
+                    .collect(),
+            ),
+            ("focus", vec![stakes.focus.floor, stakes.focus.knee]),
             ("next_precisions", self.pool.precisions.to_vec()),
             ("next_centres", self.pool.centres.to_vec()),
         ]

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::evidence::Dossier;
 use super::pool::{Candidate, Pool};
-use super::tune;
 use crate::design::{Accuracy, Design, Oracle, Solver, Target, top_up};
 use crate::engine::Request;
 use crate::error::Result;
@@ -12,6 +11,13 @@ use crate::interrupt;
 use crate::linalg::{Factor, Span, Vector};
 use crate::problem::Problem;
 use crate::random::generic_weight;
+
+/// The standard errors added to a margin, so that a batch is not sized for an unlucky estimate.
+const HOPE: f64 = 2.0;
+/// The nats that an e-value loses, from here on, by not knowing the margin.
+const REGRET: f64 = 0.3;
+/// An arm that the design gives fewer pulls than this is light.
+const LEAST_PULLS: f64 = 0.25;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -40,7 +46,7 @@ pub struct Planner {
 
 /// The smallest batch: rounding spoils a smaller one.
 pub fn least_size(problem: &Problem) -> u64 {
-    (tune(7, 2.0) * problem.dimension() as f64) as u64
+    (3 * problem.dimension() as u64).div_ceil(2)
 }
 
 /// The information that takes an e-value through `shortfall` nats, times the squared margin.
@@ -97,11 +103,7 @@ impl Planner {
             };
             let needs = needs(problem, pool, candidate, dossier, reserve, outlook);
             let to_beat = best.as_ref().map_or(f64::INFINITY, |plan| plan.need);
-            let accuracy = Accuracy {
-                tolerance: tune(8, 0.02),
-                iterations: tune(9, 30.0) as usize,
-                cutoff: to_beat * unit,
-            };
+            let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: to_beat * unit };
             let Some(design) =
                 self.oracle.allocate(problem, &problem.goal, candidate.answer, &needs, accuracy)?
             else {
@@ -133,12 +135,12 @@ fn needs(
         let (margin, error) =
             (pool.margin(problem, candidate.answer, *rival).max(0.0), candidate.variances[*rival].sqrt());
         let margin = match outlook {
-            Outlook::Hopeful => margin + tune(10, 1.0) * error,
+            Outlook::Hopeful => margin + HOPE * error,
             Outlook::Neutral => margin.max(error),
             Outlook::Wary => (margin - error).max(margin.min(pool.least_margin(problem))).max(0.3 * error),
         };
-        let shortfall = -(problem.delta * (wealth.total + tune(11, 0.3) * reserve).max(1e-12)).ln();
-        needs[*rival] = effort(shortfall.max(0.0) + tune(12, 0.5), outlook) / (margin * margin).max(1e-280);
+        let shortfall = -(problem.delta * (wealth.total + 0.5 * reserve).max(1e-12)).ln();
+        needs[*rival] = effort(shortfall.max(0.0) + REGRET, outlook) / (margin * margin).max(1e-280);
     }
     needs
 }
@@ -157,13 +159,13 @@ impl Plan {
     /// batch measure every open direction exactly: one that it almost spans would gain nothing.
     pub fn round(&self, problem: &Problem, size: u64) -> Result<Vec<Request>> {
         let arms = &problem.arms;
-        let least = tune(13, 0.5) / size as f64;
+        let least = LEAST_PULLS / size as f64;
         let mut order: Vec<usize> = (0..arms.len()).collect();
         order.sort_by(|&left, &right| self.weights[right].total_cmp(&self.weights[left]));
         // The light arms' weight must go somewhere: keep as many of them as it would have paid for.
         let heavy = order.partition_point(|&arm| self.weights[arm] >= least);
         let light: f64 = order[heavy..].iter().map(|&arm| self.weights[arm]).sum();
-        order.truncate((heavy + (tune(14, 0.5) * light * size as f64) as usize).clamp(1, size as usize));
+        order.truncate((heavy + (light * size as f64) as usize).clamp(1, size as usize));
 
         let mut kept = vec![0.0; arms.len()];
         order.iter().for_each(|&arm| kept[arm] = self.weights[arm]);

@@ -11,6 +11,8 @@ const CANDIDATES: usize = 3;
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub answer: usize,
+    /// Its cheapest rival, and that cost.
+    pub rival: usize,
     pub glr: f64,
     /// The pooled variance of each of its comparisons.
     pub variances: Vector,
@@ -135,7 +137,8 @@ impl Pool {
                 goal.rival / goal.own,
                 &mut variances,
             );
-            Candidate { answer, glr: scaled.cheapest(answer, &self.means, &variances).1, variances }
+            let (rival, glr) = scaled.cheapest(answer, &self.means, &variances);
+            Candidate { answer, rival, glr, variances }
         };
         self.candidates = scouted.into_iter().chain(old).map(assess).collect();
         self.candidates.sort_by(|left, right| right.glr.total_cmp(&left.glr));

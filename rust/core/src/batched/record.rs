@@ -1,6 +1,7 @@
 //! One finished batch, kept so that any comparison can be scored on it later.
 
 use super::pool::Pool;
+use super::stakes::Stakes;
 use super::wealth::{Increment, Wealth};
 use crate::error::Result;
 use crate::linalg::Vector;
@@ -11,26 +12,6 @@ pub struct Record {
     fit: Fit,
     spread: Spread,
     pub stakes: Stakes,
-}
-
-/// What is deposited just before the batch, on each comparison of an answer.
-#[derive(Clone, Debug, Default)]
-pub struct Stakes {
-    pub everyone: f64,
-    pub favourites: Vec<(usize, f64)>,
-    /// Margins below this are unlikely to matter.
-    pub floor: f64,
-}
-
-impl Stakes {
-    pub fn of(&self, answer: usize) -> f64 {
-        self.everyone
-            + self
-                .favourites
-                .iter()
-                .find(|favourite| favourite.0 == answer)
-                .map_or(0.0, |favourite| favourite.1)
-    }
 }
 
 #[derive(Debug)]

@@ -1,15 +1,45 @@
 //! Shares out the risk δ among the answers.
 //!
-//! A union bound would give each 1/(Z−1) at the start. Most of the capital is held back instead, and staked on
-//! the answers that look good once the data begin to say which they are. A stake bets only on later batches.
+//! A union bound would give each answer 1/(Z−1) at the start. Most of the capital is held back instead, and staked
+//! on the answers that look good once the data begin to say which they are. A stake bets only on later batches.
+//! Only the comparisons with the true best answer are at risk, so each rival has a whole capital of 1 to share.
+//! The constants here affect the samples and never the guarantee; they were chosen on a mix of problems.
 
 use super::pool::Pool;
-use super::record::Stakes;
-use super::tune;
+use super::wealth::Focus;
 use crate::problem::Problem;
 
+/// The capital that is shared equally before the first batch.
+const FIRST_SHARE: f64 = 0.05;
+/// Half the capital is staked by the time the best GLR reaches this. Waiting would lose that many nats of evidence.
+const HALFWAY_GLR: f64 = 0.5;
 /// At most this many answers share a later stake.
 const FAVOURITES: usize = 24;
+
+/// What is deposited on each comparison just before a batch.
+#[derive(Clone, Debug, Default)]
+pub struct Stakes {
+    everyone: f64,
+    /// Shared among the favourites other than the rival, in proportion to their weights.
+    shared: f64,
+    favourites: Vec<(usize, f64)>,
+    pub focus: Focus,
+}
+
+impl Stakes {
+    pub fn of(&self, answer: usize, rival: usize) -> f64 {
+        let Some(&(_, weight)) = self.favourites.iter().find(|favourite| favourite.0 == answer) else {
+            return self.everyone;
+        };
+        let sharers: f64 = self
+            .favourites
+            .iter()
+            .filter(|favourite| favourite.0 != rival)
+            .map(|favourite| favourite.1)
+            .sum();
+        self.everyone + self.shared * weight / sharers.max(weight)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Reserve {
@@ -20,50 +50,24 @@ pub struct Reserve {
 impl Reserve {
     /// The stakes for a batch of `size`, from earlier data alone. `last` spends all.
     pub fn stake(&mut self, problem: &Problem, pool: &Pool, size: u64, last: bool) -> Stakes {
-        let (answers, size) = (problem.answers.len(), size as f64);
-        let floor = tune(0, 0.8) * pool.least_margin(problem);
-        let wrong_answers = (answers - 1).max(1) as f64;
+        let (size, wrong_answers) = (size as f64, (problem.answers.len() - 1).max(1) as f64);
+        let floor = pool.least_margin(problem);
         // Every answer gets something, so that any of them can win in the end.
-        let mut everyone = self.spend_down_to(1.0 - tune(1, 0.1)) / wrong_answers;
+        let mut everyone = self.spend_down_to(1.0 - FIRST_SHARE) / wrong_answers;
         let Some(best) = pool.candidates.first() else {
             // The larger a blind batch is, the likelier it is to decide the matter.
             let largeness = size / (size + 300.0 * problem.dimension() as f64);
             everyone += self.spend_down_to(if last { 0.0 } else { 1.0 - 0.8 * largeness }) / wrong_answers;
-            return Stakes { everyone, favourites: Vec::new(), floor };
+            return Stakes { everyone, focus: Focus { floor, ..Focus::default() }, ..Stakes::default() };
         };
-        let expected_glr = best.glr * (1.0 + size / pool.total as f64);
-        let spent = self.spend_down_to(if last {
-            0.0
-        } else {
-            1.0 / (1.0 + (expected_glr / tune(2, 1.5)).powf(tune(3, 2.0)))
-        });
-        if spent <= 1e-4 {
-            self.left += spent;
-            return Stakes { everyone, favourites: Vec::new(), floor };
-        }
-        // How plausible it is that each answer is the best, raised for those that are nearest to a certificate.
-        let plausibility = |answer: usize| {
-            let gap = pool.means[pool.greedy] - pool.means[answer];
-            let lead =
-                pool.candidates.iter().find(|it| it.answer == answer).map_or(0.0, |it| it.glr.min(50.0));
-            (
-                answer,
-                (tune(4, 1.0) * lead
-                    - tune(5, 0.5) * gap * gap / pool.gap_variances[answer].max(f64::MIN_POSITIVE))
-                .exp(),
-            )
-        };
-        let mut favourites: Vec<(usize, f64)> = (0..answers).map(plausibility).collect();
-        favourites.sort_by(|left, right| right.1.total_cmp(&left.1));
-        // At least one answer is right, and its stake is at no risk: so the smallest costs nothing to raise.
-        if (2..=FAVOURITES).contains(&answers) {
-            favourites[answers - 1].1 = favourites[answers - 2].1;
-        }
-        let at_risk: f64 =
-            favourites.iter().take(FAVOURITES.min(wrong_answers as usize)).map(|it| it.1).sum();
-        favourites.truncate(FAVOURITES);
-        favourites.iter_mut().for_each(|favourite| favourite.1 *= spent / at_risk);
-        Stakes { everyone, favourites, floor }
+        let focus = Focus { floor, knee: (1.8 * best.variances[best.rival].sqrt()).max(1.5 * floor) };
+        let growth = 1.0 + size / pool.total as f64;
+        let due = 1.0 / (1.0 + (best.glr * growth / HALFWAY_GLR).powi(3));
+        // A GLR that is high by chance must not take everything at once.
+        let shared = self.spend_down_to(if last { 0.0 } else { due.max(self.left / growth.powi(3)) });
+        let favourites =
+            if shared > 1e-4 { favourites(pool, pool.least_margin(problem)) } else { Vec::new() };
+        Stakes { everyone, shared, favourites, focus }
     }
 
     fn spend_down_to(&mut self, left: f64) -> f64 {
@@ -71,4 +75,19 @@ impl Reserve {
         self.left -= spent;
         spent
     }
+}
+
+/// Weighs each answer by how plausible it is as the best, and more if it is near to a certificate.
+fn favourites(pool: &Pool, least_margin: f64) -> Vec<(usize, f64)> {
+    let weight = |answer: usize| {
+        let gap = ((pool.means[pool.greedy] - pool.means[answer]).abs() - 0.75 * least_margin).max(0.0);
+        let lead = pool.candidates.iter().find(|it| it.answer == answer).map_or(0.0, |it| it.glr.min(50.0));
+        let doubt = gap * gap / pool.gap_variances[answer].max(f64::MIN_POSITIVE);
+        (answer, (0.5 * lead - (1.5 * doubt).min(50.0)).exp())
+    };
+    let mut favourites: Vec<(usize, f64)> = (0..pool.means.len()).map(weight).collect();
+    favourites.sort_by(|left, right| right.1.total_cmp(&left.1));
+    favourites.truncate(FAVOURITES);
+    favourites.shrink_to_fit();
+    favourites
 }

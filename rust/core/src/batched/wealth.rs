@@ -41,6 +41,21 @@ pub struct Increment {
     pub reach: f64,
 }
 
+/// The margins that a deposit should favour.
+#[derive(Clone, Copy, Debug)]
+pub struct Focus {
+    /// A good answer's margins are seldom below this.
+    pub floor: f64,
+    /// Margins above this are quick to settle, so a bet on them saves few samples.
+    pub knee: f64,
+}
+
+impl Default for Focus {
+    fn default() -> Self {
+        Self { floor: 0.0, knee: f64::MAX }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Wealth {
     bets: [Block; BLOCKS],
@@ -56,16 +71,18 @@ impl Wealth {
     }
 
     /// Adds `amount`, spread as the bets of `guide` are (by default its own; the prior if there are none),
-    /// but thinned out below `floor`.
-    pub fn deposit(&mut self, amount: f64, floor: f64, guide: Option<&Self>) {
+    /// but thinned out away from the `focus`.
+    pub fn deposit(&mut self, amount: f64, focus: Focus, guide: Option<&Self>) {
         let guide = guide.unwrap_or(self);
         let mut shares = if guide.total > 1e-200 { guide.bets } else { GRID.prior };
-        let steepness = (self.top / floor).clamp(1e-3, 1e30);
+        let (steepness, knee) =
+            ((self.top / focus.floor).clamp(1e-3, 1e30), (focus.knee / self.top).max(1e-30));
         vectorized!(simd => {
             let mut sum = splat(simd, 0.0);
             for (share, point) in shares.iter_mut().zip(&GRID.points) {
                 let height = (point.load(simd) * steepness).min(1.0);
-                share.store(share.load(simd) * height * height * height);
+                let tilt = (splat(simd, knee) / point.load(simd)).min(1.0);
+         share.store(share.load(simd) * (height * height * height) * (tilt * tilt));
                 sum += share.load(simd);
             }
             let scale = amount / sum.reduce_sum();
@@ -102,7 +119,7 @@ mod tests {
 
     fn grown(increment: Increment) -> f64 {
         let mut wealth = Wealth::new(3.0);
-        wealth.deposit(1.0, 0.0, None);
+        wealth.deposit(1.0, Focus::default(), None);
         wealth.grow(increment, f64::MAX);
         wealth.total
     }

@@ -7,8 +7,8 @@ use crate::engine::Request;
 
 /// Adds `size` pulls to `have`, each to the arm with the fewest pulls for its weight.
 ///
-/// This is Adams's apportionment, Pukelsheim and Rieder's efficient rounding: every arm of positive weight
-/// gets one pull, the heaviest first, before any gets two. Some weight must be positive.
+/// This is Huntington and Hill's apportionment, which makes Σ w²/n, a design's variance, least. Every arm of
+/// positive weight gets one pull, the heaviest first, before any gets two. Some weight must be positive.
 pub fn top_up(weights: &[f64], have: &[u64], size: u64) -> Vec<Request> {
     let arms: Vec<usize> = (0..weights.len()).filter(|&arm| weights[arm] > 0.0).collect();
     let below = |level: f64, arm: usize| ((level * weights[arm]) as u64).saturating_sub(have[arm]);
@@ -29,8 +29,9 @@ pub fn top_up(weights: &[f64], have: &[u64], size: u64) -> Vec<Request> {
     let mut batch: Vec<Request> = arms.iter().map(|&arm| (arm, below(level, arm))).collect();
     // The bits of numbers that are not negative sort as the numbers do.
     let priority = |slot: usize, (arm, added): Request| {
+        let pulls = (have[arm] + added) as f64;
         (
-            Reverse(((have[arm] + added) as f64 / weights[arm]).to_bits()),
+            Reverse(((pulls * (pulls + 1.0)).sqrt() / weights[arm]).to_bits()),
             weights[arm].to_bits(),
             Reverse(slot),
         )

@@ -58,6 +58,8 @@ impl Options {
 impl LazyTas {
     fn is_explored(&mut self, &View { problem, estimator, .. }: &View) -> bool {
         let needed = self.basis_eigenvalue * (estimator.total as f64 / problem.dimension() as f64).sqrt();
+        // Equality, which the initial pulls of independent arms meet exactly, counts as explored.
+        let needed = needed * (1.0 - 1e-9);
         for level in [1.2 * needed, needed] {
             if self.known_eigenvalue < needed {
                 self.factor.build(&problem.arms, &estimator.counts, -level);

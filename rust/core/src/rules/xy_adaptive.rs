@@ -44,15 +44,16 @@ impl Options {
 }
 
 impl XyAdaptive {
-    /// Ends the phase if it is due. Every answer is tested anew, as in the paper.
+    /// Ends the phase if it is due. The modified form tests every answer anew. The original cannot: a phase
+    /// hardly measures the answers that it dropped, so they would come back in turn for ever.
     fn advance(&mut self, view: &mut View) -> Result<()> {
         let ratio = self.pairs.largest / self.own_design.as_deref().unwrap_or(view.estimator).total as f64;
         if ratio >= PROGRESS * self.last_ratio {
             return Ok(());
         }
         (self.last_ratio, self.phases, self.pairs.largest) = (ratio, self.phases + 1.0, f64::INFINITY);
-        self.phase.active.fill(true);
         let Some(design) = &mut self.own_design else {
+            self.phase.active.fill(true);
             let width = (2.0 * view.threshold.value(view.estimator)).sqrt();
             self.phase.eliminate(view, width)?;
             self.pairs.restrict(&self.phase.in_play(view));

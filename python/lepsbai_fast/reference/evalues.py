@@ -1,0 +1,103 @@
+"""Batched's three e-values for one comparison. docs/guarantee.md proves them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .model import Floats
+
+_STEPS = np.log(np.where(np.arange(64) < 48, 1.25, 1.9))
+_DEPTHS = np.cumsum(_STEPS) - _STEPS
+_PRIOR = _STEPS / (1 + (_DEPTHS / 4) ** 2)
+
+
+@dataclass
+class BatchData:
+    """Per arm: the count, the mean, and the sum of squares about that mean."""
+
+    counts: Floats
+    means: Floats
+    spreads: Floats
+
+
+@dataclass
+class Bets:
+    """What is fixed before a batch is seen. Any such choice is valid, if the stakes at risk add up to at most 1."""
+
+    stake: float
+    floor: float
+    knee: float
+    precisions: Floats
+    """A guess of one over each arm's variance."""
+    centres: Floats
+    """A guess of each arm's mean, for bounded outcomes."""
+
+
+class EValue:
+    """The evidence against ⟨μ,direction⟩ + offset ≤ 0.
+
+    Divide everything by σ if it is known, or by half the range of bounded outcomes, whose `bounds` are then 2 apart.
+    """
+
+    def __init__(
+        self,
+        arms: Floats,
+        direction: Floats,
+        offset: float,
+        delta: float,
+        noise: Literal["known", "unknown", "bounded"],
+        bounds: tuple[float, float] = (-1.0, 1.0),
+    ) -> None:
+        self.arms, self.direction, self.offset, self.noise, self.bounds = (
+            arms,
+            direction,
+            offset,
+            noise,
+            bounds,
+        )
+        variance = direction @ np.linalg.solve(arms.T @ arms, direction) * len(arms) / arms.shape[1]
+        top = 0.7 * math.sqrt(variance * (1 - math.log(delta)))
+        self.margins: Floats = (top if noise == "unknown" else max(top, 2 * offset)) * np.exp(-_DEPTHS)
+        self.wealth: Floats = np.zeros(len(_DEPTHS))
+
+    @property
+    def value(self) -> float:
+        return float(self.wealth.sum())
+
+    def _deposit(self, bets: Bets) -> None:
+        shares = self.wealth if self.value > 0 else _PRIOR
+        if bets.floor > 0:
+            shares = shares * np.minimum(self.margins / bets.floor, 1) ** 3
+        shares = shares * (np.minimum(bets.knee, self.margins) / self.margins) ** 2
+        self.wealth = self.wealth + bets.stake * shares / shares.sum()
+
+    def update(self, batch: BatchData, bets: Bets) -> None:
+        self._deposit(bets)
+        roots = np.sqrt(batch.counts * bets.precisions)
+        inverse = np.linalg.pinv(self.arms * roots[:, None], rcond=1e-11)
+        loadings = self.direction @ inverse
+        if np.linalg.norm((loadings * roots) @ self.arms - self.direction) > 1e-9 * np.linalg.norm(
+            self.direction
+        ):
+            return
+        fit, information = inverse @ (roots * batch.means), 1 / (loadings @ loadings)
+        margin, stakes = self.direction @ fit + self.offset, self.margins
+        score, penalty = information * margin, information * stakes**2 / 2
+        if self.noise == "unknown":
+            squares = batch.spreads.sum() + batch.counts @ (batch.means - self.arms @ fit) ** 2
+            freedom = batch.counts.sum() - np.linalg.matrix_rank(self.arms[batch.counts > 0])
+            if freedom == 0:
+                return
+            score *= math.sqrt((freedom + 1) / (information * margin**2 + squares))
+        elif self.noise == "bounded":
+            weights = information * loadings * roots / np.maximum(batch.counts, 1)
+            reach = np.maximum(
+                weights * (bets.centres - self.bounds[0]), weights * (bets.centres - self.bounds[1])
+            ).max()
+            stakes = np.minimum(stakes, 0.7 / reach)
+            risks = stakes * reach
+            squares = weights**2 @ (batch.spreads + batch.counts * (batch.means - bets.centres) ** 2)
+            penalty = stakes**2 * (1 / 2 + risks / 3 + risks**2 / (4 * (1 - risks))) * squares
+        self.wealth = self.wealth * np.exp(np.minimum(stakes * score - penalty, 340))

@@ -1,0 +1,186 @@
+"""Rust and the NumPy reference see the same observations, and must agree at every step.
+
+Where a choice is a near-tie, either side of it is accepted, and the reference then follows Rust.
+"""
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from support import Case, assert_least, cases, states
+
+import lepsbai_fast as fast
+from lepsbai_fast import reference
+
+THRESHOLDS = ["log-det", "kaufmann-koolen", "heuristic-paper", "heuristic-loglog"]
+
+
+def check_lebai(
+    case,
+    rounds,
+    threshold="log-det",
+    recommend="instantaneous-furthest",
+    bonus="log",
+    bound=None,
+    start="all",
+):
+    algorithm = fast.algorithms.LeBAI(bonus=bonus, mu_bound=bound, start=start)
+    result = case.run(rounds, algorithm=algorithm, threshold=threshold, recommend=recommend)
+    trace, model, twin = result.trace, case.model, None
+    for step, counts, sums, pull in states(case, result):
+        if twin is None:
+            twin, initial = reference.LeBAI(model, counts, sums, bonus, bound or np.inf), counts
+        twin.counts, twin.sums = counts, sums
+        mu, leader = twin.estimate(), trace.answer[step]
+        np.testing.assert_allclose(trace.details["estimate"][step], mu, rtol=0, atol=1e-8 * np.abs(mu).max())
+
+        glr = model.glr(mu, leader, counts)
+        if recommend == "greedy" or model.is_undefined(mu):
+            assert leader == model.greedy(mu)
+        else:
+            assert leader in model.good_answers(mu)
+            assert glr >= model.glr(mu, model.instantaneous_furthest(mu, counts), counts) * (1 - 1e-9)
+        assert trace.evidence[step] == pytest.approx(glr, rel=1e-7, abs=1e-12)
+        boundary = reference.threshold(threshold, model, counts, 0.1, initial)
+        assert trace.boundary[step] == pytest.approx(boundary, rel=1e-8)
+        assert (glr > boundary) == (pull is None and result.status == "stopped")
+        if pull is None:
+            break
+
+        aimed_leader, rival = trace.details["aim"][step + 1].astype(int)
+        assert aimed_leader == leader
+        assert_least(model.costs(mu, leader, twin.weights()), rival)
+        twin.learn(leader, rival)
+        np.testing.assert_allclose(trace.details["targets"][step + 1], twin.targets, rtol=0, atol=1e-6)
+        assert_least(counts - trace.details["targets"][step + 1], pull, scale=1)
+        # AdaHedge is scale-free: if all gains tie, rounding alone decides its next weights.
+        if twin.learner.gap <= 1e-9 * twin.learner.gains.max():
+            break
+    return step
+
+
+@given(
+    cases(),
+    st.sampled_from(THRESHOLDS),
+    st.sampled_from(["instantaneous-furthest", "greedy"]),
+    st.sampled_from(["log", "theorem", "none"]),
+    st.sampled_from([None, 0.3]),
+)
+def test_lebai_step_by_step(case, threshold, recommend, bonus, bound):
+    check_lebai(case, 40, threshold, recommend, bonus, bound)
+
+
+@settings(max_examples=25)
+@given(
+    cases(dimensions=(9, 13, 20, 33), spare_arms=(170, 230), answer_counts=(190,)),
+    st.sampled_from(["all", "basis"]),
+)
+def test_screening_changes_no_decision(case, start):
+    case.eps = min(case.eps, 0.05)
+    check_lebai(case, 40, start=start)
+
+
+def test_a_whole_run_on_the_hard_instance():
+    hard = fast.instances.hard()
+    case = Case(hard.arms, hard.answers, hard.mu, np.ones(4), 0.05, True, False, seed=3)
+    assert check_lebai(case, 2000) > 100
+
+
+@settings(max_examples=30)
+@given(cases(dimensions=(2, 3, 5), answer_counts=(3, 9)))
+def test_the_furthest_recommendation_has_the_least_time(case):
+    result, model = case.run(6, algorithm="uniform", recommend="furthest"), case.model
+    for step, counts, sums, _ in states(case, result):
+        mu = model.estimate(counts, sums)
+        if not model.is_undefined(mu):
+            brackets = {
+                z: reference.characteristic_bracket(model, mu, z, 1e-3, 500) for z in model.good_answers(mu)
+            }
+            # A round's solves stop at a bracket of 1% or after 60 steps; closer times are a near-tie.
+            assert brackets[result.trace.answer[step]][0] <= 1.05 * min(
+                upper for _, upper, _ in brackets.values()
+            )
+
+
+@pytest.mark.parametrize(
+    ("threshold", "noise"), [("pairwise", fast.Gaussian(0.5)), ("log-det", fast.Bernoulli())]
+)
+def test_the_other_thresholds(threshold, noise):
+    instance = fast.Instance(np.eye(4), [0.8, 0.5, 0.4, 0.1], noise=noise)
+    result = fast.run(instance, 0.1, 0.05, threshold=threshold, seed=1, trace=True)
+    model = reference.Model(2 * np.eye(4), np.eye(4), 0.1)
+    expected = reference.threshold(threshold, model, result.counts, 0.05, np.ones(4), gaussian=False)
+    assert result.trace.boundary[-1] == pytest.approx(expected, rel=1e-9)
+    assert result.trace.evidence[-1] == pytest.approx(
+        model.glr(result.estimate, result.answer, result.counts)
+    )
+
+
+@given(
+    cases(dimensions=(1, 2, 3, 5, 9)),
+    st.sampled_from(["known", "unknown", "bounded"]),
+    st.sampled_from([0.1, 1e-6]),
+)
+@example(
+    Case(np.eye(3), np.eye(3), np.array([0.1, 0.5, 0.3]), np.ones(3), 0.05, False, False, 1), "bounded", 0.1
+)
+def test_batched_e_values(case, kind, delta):
+    arms, scales, bounds = case.arms, case.sigma, (-1.0, 1.0)
+    if kind == "bounded":
+        reach = 1.2 * np.abs(arms @ case.mu).max()
+        noise, scales, bounds = (
+            fast.Bounded(-reach, 2 * reach, "skewed"),
+            np.full(len(arms), 1.5 * reach),
+            (-2 / 3, 4 / 3),
+        )
+    else:
+        noise = fast.Gaussian(scales if kind == "known" else scales[0])
+        scales = scales if kind == "known" else np.ones(len(arms))
+    instance, assume = (
+        fast.Instance(arms, case.mu, case.answers, noise),
+        fast.Gaussian() if kind == "unknown" else None,
+    )
+    result = fast.run(
+        instance,
+        case.eps,
+        delta,
+        algorithm="batched",
+        assume=assume,
+        max_samples=3000,
+        seed=case.seed,
+        trace="full",
+        **case.goal,
+    )
+    trace, details, count = result.trace, result.trace.details, len(case.answers)
+    stakes, unit = details["stakes"].reshape(-1, count, count), scales.max()
+    assert ((stakes * (1 - np.eye(count))).sum(axis=(0, 1)) <= 1 + 1e-12).all()
+
+    def e_values(answer, rival):
+        direction, offset = (
+            case.model.directions(answer)[rival] / unit,
+            0 if case.multiplicative else case.eps / unit,
+        )
+        e_value = reference.EValue(arms / scales[:, None], direction, offset, delta, kind, bounds)
+        precisions, centres = np.ones(len(arms)), np.full(len(arms), sum(bounds) / 2)
+        for step, rows in enumerate(
+            np.split(details["measurements"], np.flatnonzero(np.diff(details["measurements"][:, 0])) + 1)
+        ):
+            data = np.zeros((3, len(arms)))
+            data[:, rows[:, 1].astype(int)] = rows[:, 2:].T
+            bets = reference.Bets(stakes[step, answer, rival], *details["focus"][step], precisions, centres)
+            e_value.update(reference.BatchData(data[0], data[1] / scales, data[2] / scales**2), bets)
+            precisions, centres = details["next_precisions"][step], details["next_centres"][step] / scales
+            yield e_value.value
+
+    for step in np.flatnonzero(np.isfinite(trace.evidence) & (trace.evidence < trace.boundary))[-4:]:
+        values = [
+            value
+            for _, value in zip(
+                range(step + 1), e_values(trace.answer[step], trace.rival[step]), strict=False
+            )
+        ]
+        assert max(values) < 1 / delta
+        assert np.log(values[-1]) == pytest.approx(trace.evidence[step], abs=1e-6)
+    if result.status == "stopped":
+        for rival in set(range(count)) - {result.answer}:
+            assert any(value >= (1 - 1e-9) / delta for value in e_values(result.answer, rival))
