@@ -116,6 +116,8 @@ class LeBAI(Algorithm, name="lebai"):
     update: Literal["every-round", "lazy", "sticky"] = "every-round"
     grid: Grid | None = None
     """For a lazy or sticky update; `ConstantGrid()` by default."""
+    screening: bool = True
+    """False scans every answer in every round: slower, with the same decisions."""
 
 
 @dataclass(frozen=True, repr=False)

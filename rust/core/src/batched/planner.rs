@@ -69,7 +69,7 @@ impl Planner {
         }
         if !problem.noise.lacks_sigma() && problem.goal.offset > 0.0 {
             // The worst case: the two answers furthest apart tie, and only ε separates them.
-            let (mut factor, mut variances) = (Factor::of(arms, &design.weights, 0.0), scales);
+            let (factor, mut variances) = (Factor::of(arms, &design.weights, 0.0), scales);
             factor.norms(answers, &centre, 1.0, &mut variances);
             factor.norms(answers, &answers.row(variances.argmax()), 1.0, &mut variances);
             let shortfall = (answers.len() as f64 / problem.delta).ln() + 1.0;

@@ -110,7 +110,7 @@ impl Pool {
         let goal = &problem.goal;
         let weights =
             Vector::from_fn(self.tallies.len(), |arm| self.tallies[arm].size() * self.precisions[arm]);
-        let mut factor = Factor::of(&problem.arms, &weights, 0.0);
+        let factor = Factor::of(&problem.arms, &weights, 0.0);
         self.greedy = goal.greedy(&self.means);
         factor.norms(&problem.answers, &problem.answers.row(self.greedy), 1.0, &mut self.gap_variances);
 

@@ -1,60 +1,96 @@
 //! Σ wᵢ·rᵢrᵢᵀ, the largest cost of a round with many arms.
 
+use super::elimination::Size;
 use super::simd::*;
 
 /// Rows of this many blocks in all stay in the first-level cache while every tile passes over them.
-const CACHED_BLOCKS: usize = 384;
+const CACHED_BLOCKS: usize = 448;
+/// With this few rows, picking and scaling them beforehand costs more than it saves.
+const FEW_ROWS: usize = 24;
 
-/// Overwrites the blocks of `out` on and above its diagonal with the sum over the listed rows.
-/// `rows` and `out` have `width` blocks a row, and `out` has `8 * width` rows.
-#[inline(always)]
-pub fn gram<S: Simd>(
-    simd: S,
-    (rows, width, dimension): (&[Block], usize, usize),
-    weights: &[f64],
-    listed: &[u32],
-    out: &mut [Block],
-) {
-    // AVX-512 has the registers for 24 sums; the other sets for four.
-    let roomy = S::f64s::LEN == LANES;
-    let chunk = (CACHED_BLOCKS / width).max(32);
-    let mut start = 0;
-    loop {
-        let end = (start + chunk).min(listed.len());
-        let job = Job { rows, width, weights, listed: &listed[start..end], fresh: start == 0 };
-        let mut top = 0;
-        while top < dimension {
-            top += match dimension - top {
-                1 | 2 => job.strip::<S, 2>(simd, top, roomy, out),
-                5.. if roomy => job.strip::<S, 8>(simd, top, roomy, out),
-                _ => job.strip::<S, 4>(simd, top, roomy, out),
-            };
-        }
-        if end == listed.len() {
-            return;
-        }
-        start = end;
-    }
+/// Room for the scaled rows of [`gram`].
+pub fn scratch(width: usize, rows: usize) -> Vec<Block> {
+    vec![
+        Block::default();
+        if rows <= FEW_ROWS { 0 } else { width * rows.min((CACHED_BLOCKS / width).max(32)) }
+    ]
 }
 
+/// Overwrites the blocks of `out` on and below its diagonal. `out` has a row for each padded dimension.
+/// The weights must not be negative; rows of weight zero cost nothing.
+#[inline(always)]
+pub fn gram<S: Simd>(
+    size: Size<S>,
+    rows: &[Block],
+    weights: &[Block],
+    scratch: &mut [Block],
+    out: &mut [Block],
+) {
+    let (simd, width, _) = size;
+    if rows.len() <= FEW_ROWS * width {
+        return Job::<false> { rows, weights: flat(weights), fresh: true }.run(size, out);
+    }
+    let (mut filled, mut fresh) = (0, true);
+    for (block, weights) in weights.iter().enumerate() {
+        let mut roots = Block::default();
+        roots.store(weights.load(simd).sqrt());
+        for index in marked(block, weights.load(simd).simd_gt(0.0)) {
+            for (scaled, row) in scratch[filled..][..width].iter_mut().zip(&rows[index * width..][..width]) {
+                scaled.store(row.load(simd) * roots.0[index % LANES]);
+            }
+            filled += width;
+            if filled == scratch.len() {
+                flush(size, scratch, fresh, out);
+                (filled, fresh) = (0, false);
+            }
+        }
+    }
+    flush(size, &scratch[..filled], fresh, out);
+}
+
+#[inline(always)]
+fn flush<S: Simd>(size: Size<S>, rows: &[Block], fresh: bool, out: &mut [Block]) {
+    // One copy of the tiles serves both calls.
+    #[inline(never)]
+    fn run<S: Simd>(size: Size<S>, job: Job<true>, out: &mut [Block]) {
+        size.0.vectorize(
+            #[inline(always)]
+            || job.run(size, out),
+        );
+    }
+    run(size, Job { rows, weights: &[], fresh }, out);
+}
+
+/// `SCALED` rows already carry the roots of their weights.
 #[derive(Clone, Copy)]
-struct Job<'a> {
+struct Job<'a, const SCALED: bool> {
     rows: &'a [Block],
-    width: usize,
     weights: &'a [f64],
-    listed: &'a [u32],
     fresh: bool,
 }
 
-impl Job<'_> {
+impl<const SCALED: bool> Job<'_, SCALED> {
     #[inline(always)]
-    fn strip<S: Simd, const HIGH: usize>(self, simd: S, top: usize, roomy: bool, out: &mut [Block]) -> usize {
-        let mut left = top / LANES;
-        while left < self.width {
-            left += match self.width - left {
-                2 | 4 if roomy => self.tile::<S, HIGH, 2>(simd, top, left, out),
-                3.. if roomy => self.tile::<S, HIGH, 3>(simd, top, left, out),
-                _ => self.tile::<S, HIGH, 1>(simd, top, left, out),
+    fn run<S: Simd>(self, size: Size<S>, out: &mut [Block]) {
+        let mut top = 0;
+        while top < size.2 {
+            top += match size.2 - top {
+                1 | 2 => self.strip::<S, 2>(size, top, out),
+                5.. if is_roomy::<S>() => self.strip::<S, 8>(size, top, out),
+                _ => self.strip::<S, 4>(size, top, out),
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn strip<S: Simd, const HIGH: usize>(self, size: Size<S>, top: usize, out: &mut [Block]) -> usize {
+        let (mut left, end) = (0, (top / LANES + 1).min(size.1));
+        while left < end {
+            left += match end - left {
+                4.. if is_roomy::<S>() && HIGH <= 4 => self.tile::<S, HIGH, 4>(size, top, left, out),
+                2 | 4 if is_roomy::<S>() => self.tile::<S, HIGH, 2>(size, top, left, out),
+                3.. if is_roomy::<S>() => self.tile::<S, HIGH, 3>(size, top, left, out),
+                _ => self.tile::<S, HIGH, 1>(size, top, left, out),
             };
         }
         HIGH
@@ -63,70 +99,38 @@ impl Job<'_> {
     #[inline(always)]
     fn tile<S: Simd, const HIGH: usize, const WIDE: usize>(
         self,
-        simd: S,
+        (simd, width, _): Size<S>,
         top: usize,
         left: usize,
         out: &mut [Block],
     ) -> usize {
-        let out = &mut out[top * self.width..][..HIGH * self.width];
+        let out = &mut out[top * width..][..HIGH * width];
         let mut sums = [[splat(simd, 0.0); WIDE]; HIGH];
         if !self.fresh {
             for i in 0..HIGH {
                 for j in 0..WIDE {
-                    sums[i][j] = out[i * self.width + left + j].load(simd);
+                    sums[i][j] = out[i * width + left + j].load(simd);
                 }
             }
         }
-        for &index in self.listed {
-            let row = &self.rows[index as usize * self.width..][..self.width];
-            let (across, down) = (&row[left..][..WIDE], &flat(row)[top..][..HIGH]);
-            let mut scaled = [splat(simd, self.weights[index as usize]); WIDE];
+        for (index, row) in self.rows.chunks_exact(width).enumerate() {
+            let (blocks, down) = (&row[left..][..WIDE], &flat(row)[top..][..HIGH]);
+            let mut across = [splat(simd, 0.0); WIDE];
             for j in 0..WIDE {
-                scaled[j] *= across[j].load(simd);
+                across[j] =
+                    if SCALED { blocks[j].load(simd) } else { blocks[j].load(simd) * self.weights[index] };
             }
             for i in 0..HIGH {
                 for j in 0..WIDE {
-                    sums[i][j] = scaled[j].mul_add(down[i], sums[i][j]);
+                    sums[i][j] = across[j].mul_add(down[i], sums[i][j]);
                 }
             }
         }
         for i in 0..HIGH {
             for j in 0..WIDE {
-                out[i * self.width + left + j].store(sums[i][j]);
+                out[i * width + left + j].store(sums[i][j]);
             }
         }
         WIDE
     }
 }
-
-/// Lists the indexes of the weights that are not zero, and returns that part of `list`.
-#[inline(always)]
-pub fn nonzero<'a, S: Simd>(simd: S, weights: &[Block], list: &'a mut [u32]) -> &'a [u32] {
-    let mut len = 0;
-    for (block, values) in weights.iter().enumerate() {
-        let bits = values.load(simd).simd_ne(0.0).to_bitmask();
-        let slots = &mut list[len..][..LANES];
-        for (slot, &lane) in slots.iter_mut().zip(&SET_BITS[bits as u8 as usize]) {
-            *slot = (block * LANES) as u32 + u32::from(lane);
-        }
-        len += bits.count_ones() as usize;
-    }
-    &list[..len]
-}
-
-/// The positions of the set bits of each byte, so that [`nonzero`] has no branch to mispredict.
-static SET_BITS: [[u8; LANES]; 256] = {
-    let (mut table, mut byte) = ([[0; LANES]; 256], 0);
-    while byte < 256 {
-        let (mut bit, mut found) = (0, 0);
-        while bit < LANES {
-            if byte >> bit & 1 == 1 {
-                table[byte][found] = bit as u8;
-                found += 1;
-            }
-            bit += 1;
-        }
-        byte += 1;
-    }
-    table
-};

@@ -3,6 +3,7 @@
 //! Linearly independent arms are turned into unit vectors at set-up, so every matrix has a diagonal form
 //! that costs O(d). Only this module tells the two forms apart.
 
+mod elimination;
 mod factor;
 mod gram;
 mod rows;

@@ -22,15 +22,37 @@ impl Rows {
     /// `fill(i, row)` writes row i over zeros.
     pub fn from_fn(len: usize, dimension: usize, mut fill: impl FnMut(usize, &mut Vector)) -> Self {
         let mut rows = Vec::with_capacity(len * dimension.div_ceil(LANES));
-        let mut panels = vec![Block::default(); len.div_ceil(LANES) * dimension];
         let mut row = Vector::zeros(dimension);
         for index in 0..len {
             row.blocks.fill(Block::default());
             fill(index, &mut row);
             rows.extend_from_slice(&row.blocks);
-            for (block, &value) in panels[index / LANES * dimension..].iter_mut().zip(row.iter()) {
-                block.0[index % LANES] = value;
-            }
+        }
+        Self::from_blocks(rows, dimension)
+    }
+
+    /// The table must be dense.
+    pub fn subset(&self, ids: &[u32]) -> Self {
+        let Layout::Dense { rows: all, .. } = &self.layout else {
+            unreachable!("diagonal rows are never shortlisted")
+        };
+        // A loop that only copies has many cache misses in flight at once.
+        let width = self.dimension.div_ceil(LANES);
+        let mut rows = Vec::with_capacity(ids.len() * width);
+        ids.iter().for_each(|&id| rows.extend(all[id as usize * width..][..width].iter().copied()));
+        Self::from_blocks(rows, self.dimension)
+    }
+
+    fn from_blocks(rows: Vec<Block>, dimension: usize) -> Self {
+        let width = dimension.div_ceil(LANES);
+        let len = rows.len() / width;
+        let mut panels = Vec::with_capacity(len.div_ceil(LANES) * dimension);
+        for group in rows.chunks(width * LANES) {
+            let entry = |lane: usize, column: usize| {
+                flat(group).get(lane * width * LANES + column).copied().unwrap_or(0.0)
+            };
+            panels
+                .extend((0..dimension).map(|column| Block(std::array::from_fn(|lane| entry(lane, column)))));
         }
         Self { len, dimension, layout: Layout::Dense { rows, panels } }
     }
@@ -77,10 +99,11 @@ impl Rows {
 
     /// `out` = the sum of scale * row over the (row, scale) terms.
     #[inline(always)]
-    pub fn combine_in<S: Simd, const N: usize>(&self, simd: S, terms: [(usize, f64); N], out: &mut Vector) {
-        let width = out.blocks.len();
-        for (block, out) in out.blocks.iter_mut().enumerate() {
-            let mut sum = splat(simd, 0.0);
+    pub fn combine_in<C: Cpu, const N: usize>(&self, cpu: C, terms: [(usize, f64); N], out: &mut Vector) {
+        let simd = cpu.simd();
+        let width = out.part(cpu).len();
+        for (block, out) in out.part_mut(cpu).iter_mut().enumerate() {
+            let mut sum = splat(simd, -0.0);
             for (index, scale) in terms {
                 let part = match &self.layout {
                     Layout::Dense { rows, .. } => rows[index * width + block].load(simd),
@@ -105,10 +128,15 @@ impl Rows {
     }
 
     #[inline(always)]
-    pub fn project_in<S: Simd>(&self, simd: S, vector: &Vector, out: &mut Vector) {
+    pub fn project_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) {
+        let simd = cpu.simd();
         match &self.layout {
-            Layout::Dense { panels, .. } => project_panels(simd, panels, vector, &mut out.blocks),
-            Layout::Diagonal(entries) => multiply(simd, entries, vector, out),
+            Layout::Dense { panels, .. } => {
+                project_panels(simd, panels, vector.coordinates(cpu), out.part_mut(cpu))
+            }
+            Layout::Diagonal(entries) => {
+                multiply(simd, entries.part(cpu), vector.part(cpu), out.part_mut(cpu))
+            }
         }
     }
 
@@ -121,14 +149,14 @@ impl Rows {
                     add_scaled(simd, &mut out.blocks, weight, row);
                 }
             }
-            Layout::Diagonal(entries) => multiply(simd, entries, weights, out),
+            Layout::Diagonal(entries) => multiply(simd, &entries.blocks, &weights.blocks, &mut out.blocks),
         });
     }
 }
 
 #[inline(always)]
-pub(super) fn multiply<S: Simd>(simd: S, left: &Vector, right: &Vector, out: &mut Vector) {
-    for ((out, left), right) in out.blocks.iter_mut().zip(&left.blocks).zip(&right.blocks) {
+pub(super) fn multiply<S: Simd>(simd: S, left: &[Block], right: &[Block], out: &mut [Block]) {
+    for ((out, left), right) in out.iter_mut().zip(left).zip(right) {
         out.store(left.load(simd) * right.load(simd));
     }
 }

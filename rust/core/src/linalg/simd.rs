@@ -60,6 +60,57 @@ macro_rules! vectorized {
 }
 pub(crate) use vectorized;
 
+/// An instruction set, and what is known of the sizes at compile time.
+pub trait Cpu: Copy {
+    type Simd: Simd;
+    /// 0 for any size. Otherwise this is d, and the arms and the answers each fit in one block.
+    const SMALL: usize;
+
+    fn simd(self) -> Self::Simd;
+}
+
+impl<S: Simd> Cpu for S {
+    type Simd = S;
+    const SMALL: usize = 0;
+
+    #[inline(always)]
+    fn simd(self) -> S {
+        self
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Small<S, const D: usize>(pub S);
+
+impl<S: Simd, const D: usize> Cpu for Small<S, D> {
+    type Simd = S;
+    const SMALL: usize = D;
+
+    #[inline(always)]
+    fn simd(self) -> S {
+        self.0
+    }
+}
+
+/// [`vectorized`], and once more for each small dimension. `$small` is a [`Cpu::SMALL`] that the problem fits.
+macro_rules! specialized {
+    ($small:expr, $cpu:ident => $body:expr) => {
+        match $small {
+            2 => vectorized!(simd => { let $cpu = Small::<_, 2>(simd); $body }),
+            3 => vectorized!(simd => { let $cpu = Small::<_, 3>(simd); $body }),
+            4 => vectorized!(simd => { let $cpu = Small::<_, 4>(simd); $body }),
+            _ => vectorized!($cpu => $body),
+        }
+    };
+}
+pub(crate) use specialized;
+
+/// AVX-512 has registers for 32 blocks; the other instruction sets for 8 or 16.
+#[inline(always)]
+pub fn is_roomy<S: Simd>() -> bool {
+    S::f64s::LEN == LANES
+}
+
 #[inline(always)]
 pub fn splat<S: Simd>(simd: S, value: f64) -> f64x8<S> {
     f64x8::splat(simd, value)
@@ -87,6 +138,33 @@ pub fn marked<S: Simd>(block: usize, mask: mask64x8<S>) -> impl Iterator<Item = 
         Some(block * LANES + lane)
     })
 }
+
+/// Writes [`marked`] to the start of `list`, which needs room for a whole block, and returns their number.
+#[inline(always)]
+pub fn list_marked<S: Simd>(block: usize, mask: mask64x8<S>, list: &mut [u32]) -> usize {
+    let bits = mask.to_bitmask() as u8;
+    for (slot, &lane) in list[..LANES].iter_mut().zip(&SET_BITS[bits as usize]) {
+        *slot = (block * LANES) as u32 + u32::from(lane);
+    }
+    bits.count_ones() as usize
+}
+
+/// The positions of the set bits of each byte, so that [`list_marked`] has no branch to mispredict.
+static SET_BITS: [[u8; LANES]; 256] = {
+    let (mut table, mut byte) = ([[0; LANES]; 256], 0);
+    while byte < 256 {
+        let (mut bit, mut found) = (0, 0);
+        while bit < LANES {
+            if byte >> bit & 1 == 1 {
+                table[byte][found] = bit as u8;
+                found += 1;
+            }
+            bit += 1;
+        }
+        byte += 1;
+    }
+    table
+};
 
 #[inline(always)]
 pub fn dot<S: Simd>(simd: S, left: &[Block], right: &[Block]) -> f64 {
@@ -163,9 +241,13 @@ impl<S: Simd> Least<S> {
 
     /// (index, value); (0, ∞) when nothing finite was offered.
     #[inline(always)]
-    pub fn finish(self, simd: S) -> (usize, f64) {
+    pub fn finish<C: Cpu<Simd = S>>(self, cpu: C) -> (usize, f64) {
         let value = self.values.reduce_min();
-        let index = self.values.simd_eq(value).select(self.indexes, splat(simd, f64::INFINITY)).reduce_min();
+        let winners = self.values.simd_eq(value);
+        if C::SMALL > 0 {
+            return (winners.to_bitmask().trailing_zeros() as usize % LANES, value);
+        }
+        let index = winners.select(self.indexes, splat(cpu.simd(), f64::INFINITY)).reduce_min();
         // Indexes are far below 2⁵², so this sum holds one in its low bits; a cast would add range checks.
         ((index + 4_503_599_627_370_496.0).to_bits() as u32 as usize, value)
     }

@@ -1,6 +1,6 @@
 //! A symmetric matrix that is built, updated and applied, but never inverted.
 
-use super::gram::{gram, nonzero};
+use super::gram::gram;
 use super::rows::{Layout, multiply};
 use super::simd::*;
 use super::{Rows, Vector};
@@ -22,14 +22,16 @@ impl Symmetric {
     }
 
     #[inline(always)]
-    pub fn apply_in<S: Simd>(&self, simd: S, vector: &Vector, out: &mut Vector) {
+    pub fn apply_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) {
+        let simd = cpu.simd();
         if self.dense.is_empty() {
-            return multiply(simd, &self.diagonal, vector, out);
+            return multiply(simd, self.diagonal.part(cpu), vector.part(cpu), out.part_mut(cpu));
         }
-        let width = out.blocks.len();
-        for (block, out) in out.blocks.iter_mut().enumerate() {
+        let width = out.part(cpu).len();
+        for (block, out) in out.part_mut(cpu).iter_mut().enumerate() {
             let mut sums = [splat(simd, 0.0); 2];
-            let (pairs, _) = flat(&vector.blocks)[..self.dimension.next_multiple_of(2)].as_chunks::<2>();
+            let (pairs, _) =
+                flat(vector.part(cpu))[..vector.coordinates(cpu).len().next_multiple_of(2)].as_chunks::<2>();
             for (pair, values) in pairs.iter().enumerate() {
                 for n in 0..2 {
                     sums[n] =
@@ -46,17 +48,18 @@ impl Symmetric {
 
     /// Adds scale·vvᵀ; the diagonal form keeps only its diagonal.
     #[inline(always)]
-    pub fn add_outer_in<S: Simd>(&mut self, simd: S, scale: f64, vector: &Vector) {
-        for (entry, values) in self.diagonal.blocks.iter_mut().zip(&vector.blocks) {
-            entry.store((values.load(simd) * scale).mul_add(values.load(simd), entry.load(simd)));
-        }
+    pub fn add_outer_in<C: Cpu>(&mut self, cpu: C, scale: f64, vector: &Vector) {
+        let simd = cpu.simd();
         if self.dense.is_empty() {
+            for (entry, values) in self.diagonal.part_mut(cpu).iter_mut().zip(vector.part(cpu)) {
+                entry.store((values.load(simd) * scale).mul_add(values.load(simd), entry.load(simd)));
+            }
             return;
         }
-        let width = vector.blocks.len();
-        for (block, values) in vector.blocks.iter().enumerate() {
+        let width = vector.part(cpu).len();
+        for (block, values) in vector.part(cpu).iter().enumerate() {
             let scaled = values.load(simd) * scale;
-            for (row, &value) in vector.iter().enumerate() {
+            for (row, &value) in vector.coordinates(cpu).iter().enumerate() {
                 let entry = &mut self.dense[row * width + block];
                 entry.store(scaled.mul_add(value, entry.load(simd)));
             }
@@ -72,17 +75,14 @@ impl Symmetric {
         self.diagonal.blocks.fill(Block::default());
     }
 
-    /// Becomes Σ weights[i]·rᵢrᵢᵀ over dense rows. `list` has a slot for each padded weight.
-    pub(super) fn set_gram(&mut self, rows: &[Block], weights: &Vector, list: &mut [u32]) {
+    /// Becomes Σ weights[i]·rᵢrᵢᵀ over dense rows.
+    pub(super) fn set_gram(&mut self, rows: &[Block], weights: &Vector, scratch: &mut [Block]) {
         let width = self.dimension.div_ceil(LANES);
-        vectorized!(simd => {
-            let listed = nonzero(simd, &weights.blocks, list);
-            gram(simd, (rows, width, self.dimension), weights, listed, &mut self.dense);
-        });
+        vectorized!(simd => gram((simd, width, self.dimension), rows, &weights.blocks, scratch, &mut self.dense));
         let entries = flat_mut(&mut self.dense);
         for row in LANES..self.dimension {
             for column in 0..row / LANES * LANES {
-                entries[row * width * LANES + column] = entries[column * width * LANES + row];
+                entries[column * width * LANES + row] = entries[row * width * LANES + column];
             }
         }
     }

@@ -52,13 +52,25 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     factor.norms(others, &point, 0.7, &mut norms);
     let offsets = (0..others.len()).map(|index| column(&point) - column(&others.row(index)) * 0.7);
     assert_close(&norms, &offsets.map(|offset| offset.dot(&(&inverse * &offset))).collect::<Vec<_>>());
-    if !others.is_diagonal() {
+    if !arms.is_diagonal() {
         let last = others.len() - 1;
         assert_close(
             &factor.chosen_norms(others, &[last as u32, 0], &point, 0.7).0[..2],
             &[norms[last], norms[0]],
         );
     }
+
+    if !arms.is_diagonal() {
+        let (mut reference, mut difference) = (Factor::new(arms), Factor::new(arms));
+        reference.copy_design(&factor, 2.0);
+        for ratio in [1.99, 2.01] {
+            difference.build_difference(ratio, &factor, &reference);
+            assert_eq!(difference.is_definite(), ratio > 2.0);
+        }
+    }
+    let axes =
+        DMatrix::from_columns(&(0..dimension).map(|index| column(&factor.axis(index))).collect::<Vec<_>>());
+    assert_close((&axes * axes.transpose()).as_slice(), inverse.as_slice());
 
     let mut symmetric = Symmetric::new(arms);
     factor.invert_into(&mut symmetric);

@@ -44,6 +44,38 @@ impl Vector {
         }
     }
 
+    /// The blocks; their number is a constant on a small problem.
+    #[inline(always)]
+    pub fn part<C: Cpu>(&self, _: C) -> &[Block] {
+        if C::SMALL > 0 { &self.blocks[..1] } else { &self.blocks }
+    }
+
+    #[inline(always)]
+    pub fn part_mut<C: Cpu>(&mut self, _: C) -> &mut [Block] {
+        if C::SMALL > 0 { &mut self.blocks[..1] } else { &mut self.blocks }
+    }
+
+    /// The numbers of a vector of d.
+    #[inline(always)]
+    pub fn coordinates<C: Cpu>(&self, cpu: C) -> &[f64] {
+        &flat(self.part(cpu))[..if C::SMALL > 0 { C::SMALL } else { self.len }]
+    }
+
+    /// Like indexing, with one bounds check for its two.
+    #[inline(always)]
+    pub fn at(&self, index: usize) -> f64 {
+        flat(&self.blocks)[index]
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     pub fn dot(&self, other: &Self) -> f64 {
         vectorized!(simd => dot(simd, &self.blocks, &other.blocks))
     }
@@ -79,12 +111,13 @@ impl Vector {
 
     /// The lowest index at which `sign` times the entry is greatest.
     #[inline(always)]
-    pub fn argmax_in<S: Simd>(&self, simd: S, sign: f64) -> usize {
+    pub fn argmax_in<C: Cpu>(&self, cpu: C, sign: f64) -> usize {
+        let simd = cpu.simd();
         let mut least = Least::new(simd);
-        for (block, values) in self.blocks.iter().enumerate() {
+        for (block, values) in self.part(cpu).iter().enumerate() {
             least.offer(indexes(simd, block), values.load(simd) * -sign, within(simd, block, self.len));
         }
-        least.finish(simd).0
+        least.finish(cpu).0
     }
 
     pub fn signed_argmax(&self, sign: f64) -> usize {

@@ -5,6 +5,7 @@ use crate::linalg::simd::*;
 
 /// Stands in for η = ∞, and keeps 0·η a number.
 const INFINITE_RATE: f64 = 1e300;
+const LARGEST_EXPONENT: f64 = 100.0;
 
 #[derive(Clone, Debug)]
 pub struct AdaHedge {
@@ -35,28 +36,41 @@ impl AdaHedge {
         vectorized!(simd => self.feed_in(simd, gains));
     }
 
+    /// Σ exp(η·(G − shift)).
+    #[inline(always)]
+    fn mixture<C: Cpu>(&self, cpu: C, shift: f64) -> f64 {
+        let (simd, mut mixed) = (cpu.simd(), splat(cpu.simd(), -0.0));
+        for sum in self.gains.part(cpu) {
+            mixed += exp(simd, (sum.load(simd) - shift) * self.rate);
+        }
+        mixed.reduce_sum()
+    }
+
     /// The gains, and their padding, must be finite.
     #[inline(always)]
-    pub fn feed_in<S: Simd>(&mut self, simd: S, gains: &Vector) {
+    pub fn feed_in<C: Cpu>(&mut self, cpu: C, gains: &Vector) {
+        let simd = cpu.simd();
         let (mut earned, mut most) = (splat(simd, 0.0), splat(simd, f64::NEG_INFINITY));
-        for ((sum, gain), weight) in self.gains.blocks.iter_mut().zip(&gains.blocks).zip(&self.weights.blocks)
+        for ((sum, gain), weight) in
+            self.gains.part_mut(cpu).iter_mut().zip(gains.part(cpu)).zip(self.weights.part(cpu))
         {
             sum.store(sum.load(simd) + gain.load(simd));
             earned = weight.load(simd).mul_add(gain.load(simd), earned);
             most = most.max(sum.load(simd));
         }
         let (earned, most, inverse_total) = (earned.reduce_sum(), most.reduce_max(), 1.0 / self.total);
-        let mut mixed = splat(simd, 0.0);
-        for sum in &mut self.gains.blocks {
-            sum.store(sum.load(simd) - most);
-            mixed += exp(simd, sum.load(simd) * self.rate);
+        // The sums need shifting only if the exponential could overflow, so it seldom waits for their maximum.
+        let (mut mixed, mut shift) = (self.mixture(cpu, 0.0), 0.0);
+        if (most * self.rate).abs() > LARGEST_EXPONENT {
+            (mixed, shift) = (self.mixture(cpu, most), most);
         }
-        let (linear, temperature) = (most - earned * inverse_total, 1.0 / self.rate);
-        let increase = linear + (mixed.reduce_sum() * inverse_total).ln() * temperature;
+        let (linear, temperature) = (shift - earned * inverse_total, 1.0 / self.rate);
+        let increase = linear + (mixed * inverse_total).ln() * temperature;
         self.gap += if increase > 0.0 { increase } else { 0.0 };
         self.rate = if self.gap > 1.0 / INFINITE_RATE { self.log_experts / self.gap } else { INFINITE_RATE };
         let mut total = splat(simd, 0.0);
-        for (weight, sum) in self.weights.blocks.iter_mut().zip(&self.gains.blocks) {
+        for (weight, sum) in self.weights.part_mut(cpu).iter_mut().zip(self.gains.part_mut(cpu)) {
+            sum.store(sum.load(simd) - most);
             let exponents = sum.load(simd) * self.rate;
             weight.store(exponents.simd_ge(self.negligible).select(exp(simd, exponents), splat(simd, 0.0)));
             total += weight.load(simd);

@@ -35,17 +35,19 @@ impl Tracker {
 
     /// The pull for the weights `scale * weights + floor`, which sum to 1.
     #[inline(always)]
-    pub fn track_in<S: Simd>(
+    pub fn track_in<C: Cpu>(
         &mut self,
-        simd: S,
+        cpu: C,
         estimator: &Estimator,
         weights: &Vector,
         scale: f64,
         floor: f64,
     ) -> usize {
+        let simd = cpu.simd();
         self.start(estimator);
         let (mut least, samples) = (Least::new(simd), estimator.round() - 1.0);
-        let blocks = self.targets.blocks.iter_mut().zip(&weights.blocks).zip(&estimator.counts.blocks);
+        let blocks =
+            self.targets.part_mut(cpu).iter_mut().zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
         for (block, ((target, weight), count)) in blocks.enumerate() {
             let (weight, real) =
                 (weight.load(simd).mul_add(scale, floor), within(simd, block, weights.len()));
@@ -56,7 +58,8 @@ impl Tracker {
             };
             least.offer(indexes(simd, block), count.load(simd) - aim, eligible);
         }
-        least.finish(simd).0
+        // Without this the compiler sinks the search below the caller's other work, and the next round waits for it.
+        std::hint::black_box(least.finish(cpu).0)
     }
 
     #[inline(always)]

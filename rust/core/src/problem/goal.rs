@@ -113,8 +113,8 @@ impl Goal {
     }
 
     #[inline(always)]
-    pub fn is_good(&self, means: &[f64], answer: usize, greedy: usize) -> bool {
-        answer == greedy || self.margin(means[answer], means[greedy]) >= 0.0
+    pub fn is_good(&self, means: &Vector, answer: usize, greedy: usize) -> bool {
+        answer == greedy || self.margin(means.at(answer), means.at(greedy)) >= 0.0
     }
 
     /// The rival with the least cost max(g,0)²/(2·variance), and that cost; infinite if there is no rival.
@@ -123,21 +123,22 @@ impl Goal {
     }
 
     #[inline(always)]
-    pub fn cheapest_in<S: Simd>(
+    pub fn cheapest_in<C: Cpu>(
         &self,
-        simd: S,
+        cpu: C,
         answer: usize,
         means: &Vector,
         variances: &Vector,
     ) -> (usize, f64) {
-        let own = splat(simd, means[answer]);
+        let simd = cpu.simd();
+        let own = splat(simd, means.at(answer));
         let mut least = Least::new(simd);
-        for (block, (others, variances)) in means.blocks.iter().zip(&variances.blocks).enumerate() {
+        for (block, (others, variances)) in means.part(cpu).iter().zip(variances.part(cpu)).enumerate() {
             let margins = self.margins(own, others.load(simd)).max(0.0);
             let costs = margins * margins / variances.load(simd);
             least.offer(indexes(simd, block), costs, self.rivals_in(simd, block, answer, means.len()));
         }
-        let (rival, cost) = least.finish(simd);
+        let (rival, cost) = least.finish(cpu);
         (rival, cost / 2.0)
     }
 }

@@ -33,6 +33,10 @@ impl Rule for Fixed {
         Ok(self.tracker.track(view.estimator, &self.weights))
     }
 
+    fn takes_shortlist(&self) -> bool {
+        true
+    }
+
     fn targets(&self) -> Option<&[f64]> {
         Some(&self.tracker.targets)
     }

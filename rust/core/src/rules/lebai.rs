@@ -7,7 +7,7 @@ use crate::design::{Accuracy, Oracle};
 use crate::error::{Result, require};
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
-use crate::parts::{AdaHedge, BestResponse, Tracker, Tracking};
+use crate::parts::{AdaHedge, BestResponse, Tracker, Tracking, Weights};
 use crate::sequential::{Grid, Schedule, Update, kaufmann_koolen};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +22,7 @@ pub struct Options {
     start: Start,
     update: Update,
     grid: Option<Grid>,
+    screening: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,7 +81,7 @@ impl Options {
             oracle: (self.leader == Leader::Furthest).then(|| Box::new(Oracle::new(problem))),
             learner: AdaHedge::new(arms),
             tracker: Tracker::new(self.tracking, arms),
-            response: BestResponse::new(problem),
+            response: BestResponse::new(problem, self.screening),
             gains: Vector::zeros(arms),
         })
     }
@@ -102,17 +103,22 @@ impl Rule for LeBai {
         // w = forced/K + (1 − forced)·w^L.
         let forced = if self.options.forced_exploration { 1.0 / round } else { 0.0 };
         let floor = if forced > 0.0 { 1.0 / ((round - 1.0) * arms) } else { DESIGN_FLOOR / arms };
-        Ok(vectorized!(simd => {
+        Ok(specialized!(estimator.small, cpu => {
+            let simd = cpu.simd();
             let (weights, total) = (&self.learner.weights, self.learner.total);
-            let arm = self.tracker.track_in(simd, estimator, weights, (1.0 - forced) / total, forced / arms);
-            self.response.respond_in(simd, estimator, &problem.goal, leader, (weights, floor * total));
-            let blocks = self.gains.blocks.iter_mut().zip(&self.response.shifts.blocks).zip(&estimator.arms.norms.blocks);
+            let design = Weights { weights, total, floor: floor * total };
+            view.needs_more_answers = !self.response.respond_in(cpu, estimator, &problem.goal, leader, design);
+            if view.needs_more_answers {
+                return 0;
+            }
+            let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) / total, forced / arms);
+            let blocks = self.gains.part_mut(cpu).iter_mut().zip(self.response.shifts.part(cpu)).zip(estimator.arms.norms.part(cpu));
             for ((gain, shift), norm) in blocks {
                 let bonus = (norm.load(simd) * optimism).min(self.cap).sqrt();
                 let optimistic = shift.load(simd).abs().mul_add(self.response.reach, bonus);
                 gain.store(optimistic * optimistic * (1.0 - forced));
             }
-            self.learner.feed_in(simd, &self.gains);
+            self.learner.feed_in(cpu, &self.gains);
             arm
         }))
     }
@@ -123,6 +129,10 @@ impl Rule for LeBai {
 
     fn schedule(&self) -> Option<Schedule> {
         self.schedule.clone()
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        self.options.screening && self.oracle.is_none()
     }
 
     fn targets(&self) -> Option<&[f64]> {

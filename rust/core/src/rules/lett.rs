@@ -31,6 +31,7 @@ pub struct LeTt {
     variances: Variances,
     credits: BTreeMap<(usize, usize), Vector>,
     influence: Vector,
+    scratch: Vector,
     pair: (usize, usize),
 }
 
@@ -45,6 +46,7 @@ impl Options {
             variances: Variances::new(problem.dimension(), problem.answers.len()),
             credits: BTreeMap::new(),
             influence: Vector::zeros(problem.arms.len()),
+            scratch: Vector::zeros(problem.dimension()),
             pair: (0, 0),
         })
     }
@@ -58,11 +60,17 @@ impl Rule for LeTt {
             if self.fading {
                 goal.offset = (self.variances.update(estimator, goal, leader)[rival] * estimator.round().ln()).sqrt();
             }
-            rival = self.variances.cheapest(estimator, goal, leader).0;
+            let cost;
+            (rival, cost) = self.variances.cheapest(estimator, goal, leader);
+            let outsiders = estimator.outsiders(goal, leader, &mut self.scratch);
+            view.needs_more_answers = outsiders.is_some_and(|it| it.eigenvalue_to_beat(cost) >= estimator.least_eigenvalue());
+            if view.needs_more_answers {
+                return Ok(0);
+            }
         }
-        self.pair = (leader, rival);
+        self.pair = (estimator.id(leader), estimator.id(rival));
         let (goal, means) = (self.own_goal.as_ref().unwrap_or(&view.problem.goal), &estimator.answers().means);
-        let variance = self.variances.influence(estimator, goal, self.pair, &mut self.influence);
+        let variance = self.variances.influence(estimator, goal, (leader, rival), &mut self.influence);
         let is_open = goal.margin(means[leader], means[rival]) > 0.0 && variance > 0.0;
         let (scale, even) = if is_open { (1.0 / variance, 0.0) } else { (0.0, 1.0 / arms as f64) };
         if self.credits.len() * arms > MEMORY {
@@ -78,6 +86,10 @@ impl Rule for LeTt {
         });
         credits[arm] -= 1.0;
         Ok(arm)
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        true
     }
 
     fn aim(&self) -> Option<(usize, usize)> {

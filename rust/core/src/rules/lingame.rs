@@ -8,7 +8,7 @@ use super::{Context, DESIGN_FLOOR, Rule, Stopping, View};
 use crate::error::Result;
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
-use crate::parts::{AdaHedge, Aim, BestResponse, Conversion, ExactTest, Tracker, Tracking};
+use crate::parts::{AdaHedge, Aim, BestResponse, Conversion, ExactTest, Tracker, Tracking, Weights};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ impl Game {
             test: ExactTest::new(problem),
             learners: BTreeMap::new(),
             tracker: Tracker::new(Tracking::C, problem.arms.len()),
-            response: BestResponse::new(problem),
+            response: BestResponse::new(problem, true),
             gains: Vector::zeros(problem.arms.len()),
         })
     }
@@ -56,14 +56,18 @@ impl Game {
 impl Rule for Game {
     fn next(&mut self, view: &mut View) -> Result<usize> {
         let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), self.gains.len());
-        let learner = self.learners.entry(leader).or_insert_with(|| AdaHedge::new(arms));
+        let learner = self.learners.entry(estimator.id(leader)).or_insert_with(|| AdaHedge::new(arms));
         // Both h and the cap on a gain, as in the authors' code.
         let log_round = estimator.round().ln();
-        Ok(vectorized!(simd => {
-            let arm = self.tracker.track_in(simd, estimator, &learner.weights, 1.0 / learner.total, 0.0);
-            let design = (&learner.weights, learner.total * (DESIGN_FLOOR / arms as f64));
-            self.response.respond_in(simd, estimator, &self.aim.goal, leader, design);
-            for (block, (gain, shift)) in self.gains.blocks.iter_mut().zip(&self.response.shifts.blocks).enumerate() {
+        Ok(specialized!(estimator.small, cpu => {
+            let simd = cpu.simd();
+            let design = Weights { weights: &learner.weights, total: learner.total, floor: learner.total * (DESIGN_FLOOR / arms as f64) };
+            view.needs_more_answers = !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design);
+            if view.needs_more_answers {
+                return 0;
+            }
+            let arm = self.tracker.track_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
+            for (block, (gain, shift)) in self.gains.part_mut(cpu).iter_mut().zip(self.response.shifts.part(cpu)).enumerate() {
                 let variance = match self.widths {
                     Widths::Linear => estimator.arms.norms.blocks[block].load(simd),
                     Widths::Independent => estimator.counts.blocks[block].load(simd).max(1.0).recip(),
@@ -71,7 +75,7 @@ impl Rule for Game {
                 let optimistic = shift.load(simd).abs().mul_add(self.response.reach, (variance * (2.0 * log_round)).sqrt());
                 gain.store((optimistic * optimistic * 0.5).min(log_round));
             }
-            learner.feed_in(simd, &self.gains);
+            learner.feed_in(cpu, &self.gains);
             arm
         }))
     }
@@ -87,6 +91,10 @@ impl Rule for Game {
             let volume = (view.estimator.total as f64 * problem.longest_arm.powi(2) / dimension).ln_1p();
             ((dimension / 2.0 * volume - problem.delta.ln()).sqrt() + 0.5_f64.sqrt()).powi(2)
         }))
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        !self.aim.is_original()
     }
 
     fn targets(&self) -> Option<&[f64]> {

@@ -17,6 +17,7 @@ pub struct LinGapE {
     aim: Aim,
     variances: Variances,
     influence: Vector,
+    scratch: Vector,
     pair: (usize, usize),
 }
 
@@ -28,13 +29,13 @@ impl Options {
             "optimality: LinGapE's original stopping rule is defined only for an additive eps"
         );
         let variances = Variances::new(problem.dimension(), problem.answers.len());
-        Ok(LinGapE { aim, variances, influence: Vector::zeros(problem.arms.len()), pair: (0, 0) })
+        Ok(LinGapE { aim, variances, influence: Vector::zeros(problem.arms.len()), scratch: Vector::zeros(problem.dimension()), pair: (0, 0) })
     }
 }
 
 impl LinGapE {
-    /// Sets the pair, and returns B: the upper limit on the rival's lead.
-    fn choose_pair(&mut self, view: &mut View) -> f64 {
+    /// The leader and its rival, and B: the upper limit on the rival's lead.
+    fn choose_pair(&mut self, view: &mut View) -> ((usize, usize), f64) {
         let (estimator, goal, leader) = (view.estimator, &self.aim.goal, self.aim.leader(view));
         let means = &estimator.answers().means;
         let width = if self.aim.is_original() {
@@ -53,15 +54,18 @@ impl LinGapE {
             }
             least.finish(simd)
         });
-        self.pair = (leader, rival);
-        -lower_margin
+        view.needs_more_answers = estimator.outsiders(goal, leader, &mut self.scratch).is_some_and(|outsiders| {
+            outsiders.least_margin - width * outsiders.length / estimator.least_eigenvalue().sqrt() <= lower_margin
+        });
+        self.pair = (estimator.id(leader), estimator.id(rival));
+        ((leader, rival), -lower_margin)
     }
 }
 
 impl Rule for LinGapE {
     fn next(&mut self, view: &mut View) -> Result<usize> {
-        self.choose_pair(view);
-        self.variances.influence(view.estimator, &self.aim.goal, self.pair, &mut self.influence);
+        let (pair, _) = self.choose_pair(view);
+        self.variances.influence(view.estimator, &self.aim.goal, pair, &mut self.influence);
         Ok(vectorized!(simd => {
             for (influence, norm) in self.influence.blocks.iter_mut().zip(&view.estimator.arms.norms.blocks) {
                 influence.store(influence.load(simd) * influence.load(simd) / (norm.load(simd) + 1.0));
@@ -75,7 +79,11 @@ impl Rule for LinGapE {
     }
 
     fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
-        Ok((self.choose_pair(view) <= view.problem.goal.offset).then_some(view.greedy))
+        Ok((self.choose_pair(view).1 <= view.problem.goal.offset).then_some(view.greedy))
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        !self.aim.is_original()
     }
 
     fn aim(&self) -> Option<(usize, usize)> {

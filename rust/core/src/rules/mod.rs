@@ -69,6 +69,9 @@ pub struct View<'a> {
     pub observed: &'a [Tally],
     pub threshold: &'a mut Threshold,
     pub random: &'a mut Random,
+    /// Set by a rule, before it changes anything, if its choice might be an answer outside the shortlist.
+    /// It is then asked again with a longer one.
+    pub needs_more_answers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +103,12 @@ pub trait Rule: DynClone + Send + Sync {
 
     /// Whether the initial pulls are a basis, and not every arm.
     fn opens_with_basis(&self) -> bool {
+        false
+    }
+
+    /// Whether the rule can work from a shortlist: it sees answers only through the estimator, and minds
+    /// [`Estimator::outsiders`] and [`Estimator::id`].
+    fn takes_shortlist(&self) -> bool {
         false
     }
 

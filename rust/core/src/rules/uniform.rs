@@ -19,6 +19,10 @@ impl Options {
 }
 
 impl Rule for Uniform {
+    fn takes_shortlist(&self) -> bool {
+        true
+    }
+
     /// The least pulled arm is arm t mod K, and also makes up for a failed pull.
     fn next(&mut self, view: &mut View) -> Result<usize> {
         Ok(view.estimator.counts.argmin())

@@ -20,7 +20,7 @@ impl Sequential {
     pub(super) fn confidence(&self, mut threshold: Threshold) -> Option<Confidence<'_>> {
         self.ready.then(|| {
             let mut estimator = Estimator::new(&self.problem);
-            crate::problem::Sample::all(&self.estimator.tallies)
+            crate::problem::Sample::all(&self.state.estimator.tallies)
                 .iter()
                 .for_each(|sample| estimator.count(sample));
             estimator.refresh(&self.problem);

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::shortlist::{Outsiders, Shortlist};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Rows, Symmetric, Vector};
-use crate::problem::{Geometry, Sample, Tally};
+use crate::problem::{Geometry, Goal, Sample, Tally};
 
 /// A fresh solve comes when the samples have grown this many times, or after this many steps.
 const REFRESH_GROWTH: u64 = 32;
@@ -31,9 +32,10 @@ impl Tracked {
     }
 
     #[inline(always)]
-    fn step<S: Simd>(&mut self, simd: S, gain: f64, residual: f64) {
+    fn step<C: Cpu>(&mut self, cpu: C, gain: f64, residual: f64) {
+        let simd = cpu.simd();
         for ((mean, norm), moved) in
-            self.means.blocks.iter_mut().zip(&mut self.norms.blocks).zip(&self.moved.blocks)
+            self.means.part_mut(cpu).iter_mut().zip(self.norms.part_mut(cpu)).zip(self.moved.part(cpu))
         {
             let scaled = moved.load(simd) * gain;
             mean.store(scaled.mul_add(residual, mean.load(simd)));
@@ -53,15 +55,21 @@ pub struct Estimator {
     pub parameter: Vector,
     /// V_N⁻¹.
     pub inverse: Symmetric,
-    /// V_N as of the last fresh solve.
+    /// V_N, just after a fresh solve.
     pub factor: Factor,
     pub arms: Tracked,
     /// `None` when the answers are the arms.
     answers: Option<Tracked>,
+    /// If there is one, `answers` has only those on it, and they are numbered by their place on it.
+    pub shortlist: Option<Box<Shortlist>>,
+    /// Counts the changes of that numbering.
+    pub numbering: u64,
     /// Rises by one with a step and by more with any other change, so that caches can follow the steps.
     pub version: u64,
     /// The last step took gain·vvᵀ off V⁻¹.
     pub gain: f64,
+    /// The [`Cpu::SMALL`] that the problem fits.
+    pub small: usize,
     refresh_at: u64,
     /// det V_N is exp(`log_determinant`) times `growth`, which spares a logarithm in each step.
     log_determinant: f64,
@@ -84,8 +92,11 @@ impl Estimator {
             factor: Factor::new(arms),
             arms: Tracked::new(Arc::clone(arms)),
             answers: (!Arc::ptr_eq(arms, answers)).then(|| Tracked::new(Arc::clone(answers))),
+            shortlist: None,
+            numbering: 0,
             version: 0,
             gain: 0.0,
+            small: if arms.len().max(answers.len()) <= LANES { arms.dimension() } else { 0 },
             refresh_at: 0,
             log_determinant: 0.0,
             growth: 1.0,
@@ -97,6 +108,53 @@ impl Estimator {
     #[inline(always)]
     pub fn answers(&self) -> &Tracked {
         self.answers.as_ref().unwrap_or(&self.arms)
+    }
+
+    pub fn allow_shortlist(&mut self, goal: &Goal) {
+        self.shortlist = self
+            .answers
+            .as_ref()
+            .and_then(|all| Shortlist::new(&self.arms.rows, &all.rows, goal))
+            .map(Box::new);
+    }
+
+    /// The problem's number for the answer that is numbered `slot` here.
+    #[inline(always)]
+    pub fn id(&self, slot: usize) -> usize {
+        self.shortlist.as_ref().and_then(|list| list.ids.get(slot)).map_or(slot, |&id| id as usize)
+    }
+
+    /// Bounds on the answers that are not on the shortlist, if there are any. `scratch` holds a direction.
+    #[inline(always)]
+    pub fn outsiders(&self, goal: &Goal, leader: usize, scratch: &mut Vector) -> Option<Outsiders> {
+        self.shortlist.as_ref()?.outsiders(
+            goal,
+            (leader, self.answers().means[leader]),
+            &self.parameter,
+            scratch,
+        )
+    }
+
+    /// A lower bound on the least eigenvalue of V_N.
+    pub fn least_eigenvalue(&self) -> f64 {
+        self.shortlist.as_ref().map_or(0.0, |list| list.eigenvalue)
+    }
+
+    /// Draws a new shortlist that includes the answer `keep`, and returns its place on it.
+    pub fn redraw(&mut self, keep: usize) -> usize {
+        let Some(list) = &mut self.shortlist else { return keep };
+        let mut answers = Tracked::new(list.draw(&self.parameter, self.total, keep));
+        self.factor.build(&self.arms.rows, &self.counts, 0.0);
+        self.row.fill(0.0);
+        answers.rows.project(&self.parameter, &mut answers.means);
+        self.factor.norms(&answers.rows, &self.row, 1.0, &mut answers.norms);
+        let mut level = self.total as f64 / self.counts.len() as f64;
+        while level > list.eigenvalue.max(1e-12) && !self.factor.exceeds(level) {
+            level *= 0.8;
+        }
+        list.eigenvalue = list.eigenvalue.max(level - 1e-12);
+        (self.answers, self.version, self.numbering) = (Some(answers), self.version + 2, self.numbering + 1);
+        list.ids.binary_search(&(keep as u32)).unwrap_or(keep)
     }
 
     /// The number of the round that is being decided.
@@ -116,10 +174,7 @@ impl Estimator {
         let tally = &mut self.tallies[sample.arm];
         tally.add(sample.tally);
         self.total += sample.tally.count;
-        // A whole block is written, because a block that is read just after one of its entries was stalls.
-        let mut block = self.counts.blocks[sample.arm / LANES];
-        block.0[sample.arm % LANES] = tally.size();
-        self.counts.blocks[sample.arm / LANES] = block;
+        flat_mut(&mut self.counts.blocks)[sample.arm] = tally.size();
     }
 
     /// Takes new samples into a fit that already exists.
@@ -129,7 +184,7 @@ impl Estimator {
         for sample in samples {
             self.count(sample);
             stale |= self.total >= self.refresh_at
-                || sample.tally.size() * self.arms.norms[sample.arm] > LARGEST_SHRINK;
+                || sample.tally.size() * self.arms.norms.at(sample.arm) > LARGEST_SHRINK;
             if !stale {
                 self.step(
                     sample.arm,
@@ -159,20 +214,21 @@ impl Estimator {
     }
 
     /// The Sherman-Morrison step.
+    #[inline(always)]
     fn step(&mut self, arm: usize, count: f64, value: f64) {
-        let shrink = 1.0 + count * self.arms.norms[arm];
-        let (gain, residual) = (count / shrink, value - self.arms.means[arm]);
-        vectorized!(simd => {
-            self.arms.rows.combine_in(simd, [(arm, 1.0)], &mut self.row);
-            self.inverse.apply_in(simd, &self.row, &mut self.solved);
-            self.arms.rows.project_in(simd, &self.solved, &mut self.arms.moved);
-            self.arms.step(simd, gain, residual);
+        let shrink = 1.0 + count * self.arms.norms.at(arm);
+        let (gain, residual) = (count / shrink, value - self.arms.means.at(arm));
+        specialized!(self.small, cpu => {
+            self.arms.rows.combine_in(cpu, [(arm, 1.0)], &mut self.row);
+            self.inverse.apply_in(cpu, &self.row, &mut self.solved);
+            self.arms.rows.project_in(cpu, &self.solved, &mut self.arms.moved);
+            self.arms.step(cpu, gain, residual);
             if let Some(answers) = &mut self.answers {
-                answers.rows.project_in(simd, &self.solved, &mut answers.moved);
-                answers.step(simd, gain, residual);
+                answers.rows.project_in(cpu, &self.solved, &mut answers.moved);
+                answers.step(cpu, gain, residual);
             }
-            self.inverse.add_outer_in(simd, -gain, &self.solved);
-            add_scaled(simd, &mut self.parameter.blocks, gain * residual, &self.solved.blocks);
+            self.inverse.add_outer_in(cpu, -gain, &self.solved);
+            add_scaled(cpu.simd(), self.parameter.part_mut(cpu), gain * residual, self.solved.part(cpu));
         });
         (self.gain, self.version) = (gain, self.version + 1);
         self.growth *= shrink;

@@ -4,15 +4,18 @@ mod confidence;
 mod estimator;
 mod recommend;
 mod schedule;
+mod shortlist;
+mod state;
 mod threshold;
 mod variances;
 
 use std::sync::Arc;
 
-pub use estimator::Estimator;
+pub use estimator::{Estimator, Tracked};
 pub use recommend::Recommend;
 use recommend::Recommender;
 pub use schedule::{Grid, Schedule, Update};
+use state::{State, Tools};
 pub use threshold::{Threshold, ThresholdName, kaufmann_koolen};
 pub use variances::Variances;
 
@@ -22,9 +25,9 @@ use crate::error::{Result, require};
 use crate::interrupt;
 use crate::limits::MAX_PLANNED_PULLS;
 use crate::linalg::{Factor, Vector};
-use crate::problem::{Problem, Sample, Tally};
-use crate::random::{Random, Stream, stream};
-use crate::rules::{Rule, Stopping, View};
+use crate::problem::{Problem, Sample};
+use crate::random::{Stream, stream};
+use crate::rules::{Rule, Stopping};
 use crate::settings::Settings;
 
 #[derive(Clone)]
@@ -33,15 +36,13 @@ pub struct Sequential {
     /// N₀: 1 for each arm of the opening.
     initial: Arc<Vector>,
     ready: bool,
-    estimator: Estimator,
-    recommender: Recommender,
-    threshold: Threshold,
+    state: State,
+    tools: Tools,
     /// An earlier value of the threshold. A GLR below it needs no fresh one.
     threshold_floor: f64,
     schedule: Option<Schedule>,
     rule: Box<dyn Rule>,
     stopping: Stopping,
-    random: Random,
     verdict: Option<usize>,
 }
 
@@ -73,16 +74,17 @@ impl Sequential {
         let mut initial = Vector::filled(problem.arms.len(), f64::from(!rule.opens_with_basis()));
         problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
         Ok(Self {
-            threshold: Threshold::new(name, problem, &initial)?,
+            tools: Tools {
+                threshold: Threshold::new(name, problem, &initial)?,
+                random: stream(0, Stream::Algorithm),
+            },
             threshold_floor: 0.0,
             initial: Arc::new(initial),
             ready: false,
-            estimator: Estimator::new(problem),
-            recommender: Recommender::new(problem, settings.recommend),
+            state: State::new(problem, settings.recommend, rule.takes_shortlist()),
             schedule: rule.schedule(),
             rule,
             stopping,
-            random: stream(0, Stream::Algorithm),
             verdict: (problem.answers.len() == 1).then_some(0),
             problem: Arc::clone(problem),
         })
@@ -91,7 +93,7 @@ impl Sequential {
     /// The pulls of each arm, answered or out.
     fn committed(&self, outstanding: Outstanding) -> Vec<u64> {
         let out = |arm: usize| outstanding.counts.get(arm).copied().unwrap_or(0);
-        self.estimator.tallies.iter().enumerate().map(|(arm, tally)| tally.count + out(arm)).collect()
+        self.state.estimator.tallies.iter().enumerate().map(|(arm, tally)| tally.count + out(arm)).collect()
     }
 
     /// Plans past pulls whose values are unknown, on a copy that takes them at their predicted values.
@@ -100,37 +102,35 @@ impl Sequential {
             size <= MAX_PLANNED_PULLS,
             "size is {size}; this algorithm plans at most {MAX_PLANNED_PULLS} pulls at once"
         );
-        let problem = &*self.problem;
-        let (mut estimator, mut recommender) = (self.estimator.clone(), self.recommender.clone());
+        let (problem, mut ahead) = (&*self.problem, self.state.clone());
         let (mut counts, mut scratch) = (vec![0; problem.arms.len()], Vec::new());
         // The rule's caches follow versions, so the copy's must be ones that the original never has.
-        estimator.version += 2;
-        estimator.anticipate(problem, requests(outstanding.counts).into_iter(), &mut scratch);
+        ahead.estimator.version += 2;
+        ahead.estimator.anticipate(problem, requests(outstanding.counts).into_iter(), &mut scratch);
         let planned = (0..size).try_for_each(|_| {
             interrupt::spend(Factor::work(&problem.arms, &problem.answers))?;
-            recommender.update(problem, &estimator, self.schedule.is_some())?;
-            let mut view = view(
+            ahead.recommend(problem, self.schedule.is_some())?;
+            let arm = ahead.decide(
                 problem,
-                &estimator,
-                &recommender,
-                &self.estimator.tallies,
-                &mut self.threshold,
-                &mut self.random,
-            );
-            let arm = self.rule.next(&mut view)?;
+                &mut *self.rule,
+                Some(&self.state.estimator.tallies),
+                &mut self.tools,
+            )?;
             counts[arm] += 1;
-            estimator.anticipate(problem, std::iter::once((arm, 1)), &mut scratch);
+            ahead.estimator.anticipate(problem, std::iter::once((arm, 1)), &mut scratch);
             Ok(())
         });
-        self.estimator.version = estimator.version + 2;
+        self.state.estimator.version = ahead.estimator.version + 2;
+        self.state.estimator.numbering = ahead.estimator.numbering + 1;
         planned.map(|()| counts)
     }
 
     #[inline]
     fn recommend(&mut self, keep: bool) -> Result<()> {
-        self.recommender.update(&self.problem, &self.estimator, keep)?;
+        self.state.recommend(&self.problem, keep)?;
         if self.stopping == Stopping::ConstrainedGlr {
-            self.recommender.standing = self.rule.constrained_standing(&self.problem, &self.estimator)?;
+            self.state.recommender.standing =
+                self.rule.constrained_standing(&self.problem, &self.state.estimator)?;
         }
         Ok(())
     }
@@ -138,33 +138,13 @@ impl Sequential {
     /// Repeats the test on a fresh solve, so that drift never issues a certificate.
     #[cold]
     fn confirm(&mut self) -> Result<bool> {
-        self.threshold_floor = self.threshold.value(&self.estimator);
-        if self.recommender.standing.evidence <= self.threshold_floor {
+        self.threshold_floor = self.tools.threshold.value(&self.state.estimator);
+        if self.state.recommender.standing.evidence <= self.threshold_floor {
             return Ok(false);
         }
-        self.estimator.refresh(&self.problem);
+        self.state.estimator.refresh(&self.problem);
         self.recommend(true)?;
-        Ok(self.recommender.standing.evidence > self.threshold.value(&self.estimator))
-    }
-}
-
-#[inline(always)]
-fn view<'a>(
-    problem: &'a Problem,
-    estimator: &'a Estimator,
-    recommender: &Recommender,
-    observed: &'a [Tally],
-    threshold: &'a mut Threshold,
-    random: &'a mut Random,
-) -> View<'a> {
-    View {
-        problem,
-        estimator,
-        standing: recommender.standing,
-        greedy: recommender.greedy,
-        observed,
-        threshold,
-        random,
+        Ok(self.state.recommender.standing.evidence > self.tools.threshold.value(&self.state.estimator))
     }
 }
 
@@ -184,18 +164,7 @@ impl Engine for Sequential {
         if !self.ready {
             batch.extend(top_up(&self.initial, &self.committed(outstanding), size));
         } else if size == 1 && outstanding.counts.is_empty() {
-            let Self { problem, estimator, recommender, threshold, random, .. } = self;
-            batch.push((
-                self.rule.next(&mut view(
-                    problem,
-                    estimator,
-                    recommender,
-                    &estimator.tallies,
-                    threshold,
-                    random,
-                ))?,
-                1,
-            ));
+            batch.push((self.state.decide(&self.problem, &mut *self.rule, None, &mut self.tools)?, 1));
         } else {
             batch.extend(requests(&self.plan_ahead(size, outstanding)?));
         }
@@ -205,35 +174,28 @@ impl Engine for Sequential {
     fn absorb(&mut self, samples: &[Sample], _: Origin) -> Result<()> {
         let opening = !self.ready;
         if opening {
-            samples.iter().for_each(|sample| self.estimator.count(sample));
+            samples.iter().for_each(|sample| self.state.estimator.count(sample));
             self.ready =
-                self.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
+                self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
             if !self.ready {
                 return Ok(());
             }
-            self.estimator.refresh(&self.problem);
+            self.state.estimator.refresh(&self.problem);
         } else {
-            self.estimator.observe(&self.problem, samples);
+            self.state.estimator.observe(&self.problem, samples);
         }
         let (due, tested) = self.schedule.as_mut().map_or((true, true), |schedule| {
-            let due = schedule.is_due(self.estimator.total, &mut self.random);
+            let due = schedule.is_due(self.state.estimator.total, &mut self.tools.random);
             (due, due || schedule.update == Update::Sticky)
         });
         self.recommend(!due && !opening)?;
         self.verdict = if let Stopping::Original { .. } = self.stopping {
-            let Self { problem, estimator, recommender, threshold, random, .. } = self;
-            self.rule.original_stop(&mut view(
-                problem,
-                estimator,
-                recommender,
-                &estimator.tallies,
-                threshold,
-                random,
-            ))?
+            self.rule.original_stop(&mut self.state.view(&self.problem, None, &mut self.tools))?
         } else {
-            let passes =
-                tested && self.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
-            passes.then_some(self.recommender.standing.leader)
+            let passes = tested
+                && self.state.recommender.standing.evidence > self.threshold_floor
+                && self.confirm()?;
+            passes.then(|| self.state.standing().leader)
         };
         Ok(())
     }
@@ -243,17 +205,17 @@ impl Engine for Sequential {
     }
 
     fn standing(&self) -> Option<Standing> {
-        self.ready.then_some(self.recommender.standing)
+        self.ready.then(|| self.state.standing())
     }
 
     fn boundary(&mut self) -> f64 {
-        if self.ready { self.threshold.value(&self.estimator) } else { f64::INFINITY }
+        if self.ready { self.tools.threshold.value(&self.state.estimator) } else { f64::INFINITY }
     }
 
     fn test(&self) -> (&'static str, bool) {
         match self.stopping {
             Stopping::Original { .. } => ("original", false),
-            _ => (self.threshold.name.text(), self.threshold.name.is_proved()),
+            _ => (self.tools.threshold.name.text(), self.tools.threshold.name.is_proved()),
         }
     }
 
@@ -262,7 +224,7 @@ impl Engine for Sequential {
     }
 
     fn certified_eps(&self, answer: usize) -> Result<f64> {
-        self.confidence(self.threshold.clone())
+        self.confidence(self.tools.threshold.clone())
             .map_or(Ok(f64::INFINITY), |mut region| region.certified_eps(answer))
     }
 
@@ -274,19 +236,19 @@ impl Engine for Sequential {
     }
 
     fn forecast(&self) -> Result<Option<f64>> {
-        let leader = self.recommender.standing.leader;
-        self.confidence(self.threshold.clone()).map(|mut region| region.forecast(leader)).transpose()
+        let leader = self.state.standing().leader;
+        self.confidence(self.tools.threshold.clone()).map(|mut region| region.forecast(leader)).transpose()
     }
 
     fn details(&self) -> Details {
         let row = |answer: usize| self.problem.row_of_answer[answer] as f64;
-        let mut details = vec![("estimate", self.problem.user_parameter(&self.estimator.parameter))];
+        let mut details = vec![("estimate", self.problem.user_parameter(&self.state.estimator.parameter))];
         details.extend(self.rule.targets().map(|targets| ("targets", targets.to_vec())));
         details.extend(self.rule.aim().map(|(leader, rival)| ("aim", vec![row(leader), row(rival)])));
         details
     }
 
     fn reseed(&mut self, seed: u64) {
-        self.random = stream(seed, Stream::Algorithm);
+        self.tools.random = stream(seed, Stream::Algorithm);
     }
 }

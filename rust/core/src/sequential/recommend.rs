@@ -6,6 +6,7 @@ use super::{Estimator, Variances};
 use crate::design::{Accuracy, Oracle};
 use crate::engine::Standing;
 use crate::error::Result;
+use crate::linalg::Vector;
 use crate::linalg::simd::*;
 use crate::problem::{Goal, Problem};
 
@@ -34,6 +35,7 @@ pub struct Recommender {
     challenger_variances: Variances,
     witnesses: Vec<Witness>,
     oracle: Option<Box<Oracle>>,
+    scratch: Vector,
 }
 
 impl Recommender {
@@ -43,6 +45,7 @@ impl Recommender {
             rule,
             standing: Standing::default(),
             greedy: 0,
+            scratch: Vector::zeros(problem.dimension()),
             leader_variances: variances.clone(),
             challenger_variances: variances,
             witnesses: vec![Witness::default(); problem.answers.len()],
@@ -53,9 +56,29 @@ impl Recommender {
     /// Recommends anew, unless `keep` is set and the old leader is still ε-good.
     #[inline]
     pub fn update(&mut self, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
-        let (goal, means) = (&problem.goal, &estimator.answers().means);
-        self.greedy = goal.greedy(means);
-        let undefined = goal.is_undefined_at(means[self.greedy]);
+        specialized!(estimator.small, cpu => self.update_in(cpu, problem, estimator, keep))
+    }
+
+    #[inline(always)]
+    fn update_in<C: Cpu>(
+        &mut self,
+        cpu: C,
+        problem: &Problem,
+        estimator: &Estimator,
+        keep: bool,
+    ) -> Result<()> {
+        let (simd, goal, means) = (cpu.simd(), &problem.goal, &estimator.answers().means);
+        // Checking the old greedy answer is a branch that nothing waits for, unlike a search for the new one.
+        let (old_best, mut overtaken) = (means.at(self.greedy) * goal.own, 0);
+        for (block, others) in means.part(cpu).iter().enumerate() {
+            let ahead = (others.load(simd) * goal.own).simd_ge(old_best) & within(simd, block, means.len());
+            overtaken += ahead.to_bitmask().count_ones();
+        }
+        if overtaken != 1 {
+            self.greedy = goal.greedy(means);
+        }
+        let best = means.at(self.greedy);
+        let undefined = goal.is_undefined_at(best);
         let good = !undefined && goal.is_good(means, self.standing.leader, self.greedy);
         let keep = keep && good;
         let leader = match &mut self.oracle {
@@ -64,20 +87,36 @@ impl Recommender {
             _ if good && self.rule == Recommend::InstantaneousFurthest => self.standing.leader,
             _ => self.greedy,
         };
-        let (rival, evidence) = self.leader_variances.cheapest(estimator, goal, leader);
+        let (rival, evidence) = self.leader_variances.cheapest_in(cpu, estimator, goal, leader);
         self.standing = Standing { leader, rival, evidence: if undefined { 0.0 } else { evidence } };
         if self.rule == Recommend::InstantaneousFurthest && !keep && !undefined {
-            vectorized!(simd => {
-                let best = splat(simd, means[self.greedy]);
-                for (block, candidates) in means.blocks.iter().enumerate() {
-                    let others = indexes(simd, block).simd_ne(leader as i32 as f64) & within(simd, block, means.len());
-                    for candidate in marked(block, goal.margins(candidates.load(simd), best).simd_ge(0.0) & others) {
-                        self.challenge(estimator, goal, candidate);
-                    }
+            for (block, candidates) in means.part(cpu).iter().enumerate() {
+                let others =
+                    indexes(simd, block).simd_ne(leader as i32 as f64) & within(simd, block, means.len());
+                for candidate in marked(
+                    block,
+                    goal.margins(candidates.load(simd), splat(simd, best)).simd_ge(0.0) & others,
+                ) {
+                    self.challenge(estimator, goal, candidate);
                 }
-            });
+            }
         }
         Ok(())
+    }
+
+    /// Forgets every answer but the leader, because their numbers have changed.
+    pub fn restart_from(&mut self, leader: usize) {
+        (self.standing.leader, self.greedy) = (leader, leader);
+    }
+
+    /// Whether no answer outside the shortlist is the best, ε-good, or a cheaper rival of the leader.
+    pub fn holds_for_outsiders(&mut self, goal: &Goal, estimator: &Estimator) -> bool {
+        estimator.outsiders(goal, self.standing.leader, &mut self.scratch).is_none_or(|outsiders| {
+            let best = estimator.answers().means[self.greedy];
+            outsiders.top < goal.own * best
+                && goal.margin(goal.own * outsiders.top, best) < 0.0
+                && outsiders.eigenvalue_to_beat(self.standing.evidence) < estimator.least_eigenvalue()
+        })
     }
 
     /// Makes `candidate` the leader if its GLR is higher. Its witness usually rules it out without a scan.
@@ -86,7 +125,8 @@ impl Recommender {
         let answers = estimator.answers();
         let witness = &mut self.witnesses[candidate];
         if witness.version + 1 == estimator.version {
-            let change = goal.own * answers.moved[candidate] - goal.rival * answers.moved[witness.rival];
+            let change =
+                goal.own * answers.moved.at(candidate) - goal.rival * answers.moved.at(witness.rival);
             witness.variance -= estimator.gain * change * change;
         } else if witness.version != estimator.version {
             witness.rival = if candidate == self.greedy { self.standing.leader } else { self.greedy };
@@ -96,7 +136,7 @@ impl Recommender {
             };
         }
         witness.version = estimator.version;
-        let margin = goal.margin(answers.means[candidate], answers.means[witness.rival]).max(0.0);
+        let margin = goal.margin(answers.means.at(candidate), answers.means.at(witness.rival)).max(0.0);
         if margin * margin >= 2.0 * witness.variance * self.standing.evidence {
             self.scan(estimator, goal, candidate);
         }

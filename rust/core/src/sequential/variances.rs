@@ -36,13 +36,14 @@ impl Variances {
     }
 
     #[inline(always)]
-    pub fn update_in<S: Simd>(&mut self, simd: S, estimator: &Estimator, goal: &Goal, answer: usize) {
+    pub fn update_in<C: Cpu>(&mut self, cpu: C, estimator: &Estimator, goal: &Goal, answer: usize) {
+        let simd = cpu.simd();
         if answer != self.answer || estimator.version > self.version + 1 {
             self.compute(estimator, goal, answer);
         } else if estimator.version > self.version {
             let moved = &estimator.answers().moved;
-            let own = goal.own * moved[answer];
-            for (value, other) in self.values.blocks.iter_mut().zip(&moved.blocks) {
+            let own = goal.own * moved.at(answer);
+            for (value, other) in self.values.part_mut(cpu).iter_mut().zip(moved.part(cpu)) {
                 let change = other.load(simd).mul_add(-goal.rival, own);
                 value.store((change * -estimator.gain).mul_add(change, value.load(simd)).max(0.0));
             }
@@ -92,11 +93,20 @@ impl Variances {
         variance
     }
 
-    /// The GLR of `answer`, with its cheapest rival.
+    /// The cheapest rival of `answer`, and its cost: the GLR.
     pub fn cheapest(&mut self, estimator: &Estimator, goal: &Goal, answer: usize) -> (usize, f64) {
-        vectorized!(simd => {
-            self.update_in(simd, estimator, goal, answer);
-            goal.cheapest_in(simd, answer, &estimator.answers().means, &self.values)
-        })
+        vectorized!(simd => self.cheapest_in(simd, estimator, goal, answer))
+    }
+
+    #[inline(always)]
+    pub fn cheapest_in<C: Cpu>(
+        &mut self,
+        cpu: C,
+        estimator: &Estimator,
+        goal: &Goal,
+        answer: usize,
+    ) -> (usize, f64) {
+        self.update_in(cpu, estimator, goal, answer);
+        goal.cheapest_in(cpu, answer, &estimator.answers().means, &self.values)
     }
 }

@@ -73,12 +73,14 @@ impl Environment {
 
     #[inline]
     pub fn measure(&self, arm: usize, count: u64, random: &mut Random) -> Tally {
-        match self.laws[arm] {
+        // Two numbers come back in registers. A tally would come through memory, and stall the next round.
+        let (mean, spread) = match self.laws[arm] {
             Law::Gaussian { mean, sigma } if count == 1 => {
-                Tally::one(mean + sigma * random.sample::<f64, _>(StandardNormal))
+                (mean + sigma * random.sample::<f64, _>(StandardNormal), 0.0)
             }
-            ref law => law.tally(count, random),
-        }
+            ref law => law.mean_and_spread(count, random),
+        };
+        Tally { count, mean, spread }
     }
 }
 
@@ -97,8 +99,9 @@ fn points(shape: Shape, mean: f64, low: f64, high: f64) -> [(f64, f64); 3] {
 }
 
 impl Law {
-    fn tally(&self, count: u64, random: &mut Random) -> Tally {
-        match *self {
+    #[inline(never)]
+    fn mean_and_spread(&self, count: u64, random: &mut Random) -> (f64, f64) {
+        let tally = match *self {
             Self::Gaussian { mean, sigma } => {
                 let mean = mean + sigma / (count as f64).sqrt() * random.sample::<f64, _>(StandardNormal);
                 let squares =
@@ -118,7 +121,8 @@ impl Law {
                 tally.add(Tally { count: hits, mean: value, spread: 0.0 });
                 tally
             }),
-        }
+        };
+        (tally.mean, tally.spread)
     }
 }
 

@@ -1,0 +1,177 @@
+//! Gaussian elimination on [V | I], from the last row to the first, and products with its result.
+//!
+//! It gives V⁻¹ = TᵀD⁻¹T with T unit upper triangular. Keeping T rather than its inverse turns every solve into
+//! products, which have no chain to wait on.
+
+use super::simd::*;
+
+/// A pivot this small beside its diagonal entry is rounding noise, and is raised to it.
+const PIVOT_FLOOR: f64 = 1e-15;
+
+/// The instruction set, the blocks per row and the dimension. Constants here unroll the loops.
+pub type Size<S> = (S, usize, usize);
+
+/// Takes V + ridge·I from the blocks of `design` on and below its diagonal, and writes the rows of `work`: the
+/// eliminated V, and then T. Returns whether every pivot was sound.
+#[inline(always)]
+pub fn eliminate<S: Simd>(
+    size: Size<S>,
+    design: &[Block],
+    ridge: f64,
+    work: &mut [Block],
+    inverse_pivots: &mut [f64],
+) -> bool {
+    let (simd, width, dimension) = size;
+    let (work, inverse_pivots) = (&mut work[..2 * width * dimension], &mut inverse_pivots[..dimension]);
+    let mut sound = true;
+    for row in (0..dimension).rev() {
+        let (own, done) = work[2 * width * row..].split_at_mut(2 * width);
+        let source = &design[width * row..][..width];
+        let diagonal = flat(source)[row] + ridge;
+        let mut step =
+            Step { row, source, own, done, inverse_pivots: &inverse_pivots[row + 1..], pivot: diagonal };
+        // The blocks of V up to the diagonal, and those of T from it on, are width + 1 in all.
+        let mut first = 0;
+        while first <= width {
+            step.pivot = diagonal;
+            first += match width + 1 - first {
+                2 | 5 => step.blocks::<S, 2>(simd, first),
+                3 | 6 => step.blocks::<S, 3>(simd, first),
+                _ => step.blocks::<S, 4>(simd, first),
+            };
+        }
+        let (pivot, floor) = (step.pivot, diagonal.abs() * PIVOT_FLOOR);
+        sound &= pivot > floor;
+        inverse_pivots[row] = 1.0 / if pivot > floor { pivot } else { floor };
+    }
+    sound
+}
+
+struct Step<'a> {
+    row: usize,
+    source: &'a [Block],
+    own: &'a mut [Block],
+    done: &'a [Block],
+    inverse_pivots: &'a [f64],
+    /// Kept apart from the blocks, because the next row waits for it.
+    pivot: f64,
+}
+
+impl Step<'_> {
+    #[inline(always)]
+    fn blocks<S: Simd, const N: usize>(&mut self, simd: S, first: usize) -> usize {
+        let (width, home, zero) = (self.source.len(), self.row / LANES, splat(simd, 0.0));
+        let unit = indexes(simd, home).simd_eq(self.row as i32 as f64).select(splat(simd, 1.0), zero);
+        let (mut columns, mut sums) = ([0; N], [zero; N]);
+        for n in 0..N {
+            let slot = first + n;
+            columns[n] = (if slot <= home { slot } else { slot + width - 1 }).min(2 * width - 1);
+            sums[n] = if slot <= home {
+                self.source[slot].load(simd)
+            } else if slot == home + 1 {
+                unit
+            } else {
+                zero
+            };
+        }
+        for (other, &inverse_pivot) in self.done.chunks_exact(2 * width).zip(self.inverse_pivots).rev() {
+            let entry = flat(other)[self.row];
+            let multiple = entry * inverse_pivot;
+            self.pivot -= entry * entry * inverse_pivot;
+            for n in 0..N {
+                sums[n] = (-other[columns[n]].load(simd)).mul_add(multiple, sums[n]);
+            }
+        }
+        for n in 0..N {
+            self.own[columns[n]].store(sums[n]);
+        }
+        N
+    }
+}
+
+/// `out = V⁻¹·vector`; returns the squared norm of `vector` under V⁻¹.
+#[inline(always)]
+pub fn solve<S: Simd>(
+    size: Size<S>,
+    work: &[Block],
+    inverse_pivots: &[f64],
+    vector: &[Block],
+    out: &mut [Block],
+) -> f64 {
+    let (simd, width, dimension) = size;
+    let (vector, out, mut norm) = (&vector[..width], &mut out[..width], 0.0);
+    for out in out.iter_mut() {
+        out.store(splat(simd, 0.0));
+    }
+    for (row, &pivot) in
+        work[..2 * width * dimension].chunks_exact(2 * width).zip(&inverse_pivots[..dimension])
+    {
+        // A horizontal sum takes longer than a few scalar steps.
+        let product = match dimension {
+            ..=4 => (flat(&row[width..])[..dimension].iter().zip(flat(vector)))
+                .fold(-0.0, |sum, (a, b)| sum + a * b),
+            _ => dot(simd, &row[width..], vector),
+        };
+        norm += product * (product * pivot);
+        add_scaled(simd, out, product * pivot, &row[width..]);
+    }
+    norm
+}
+
+/// The squared norms under V⁻¹ of `centre − slope·y` for the eight vectors y of a panel.
+#[inline(always)]
+pub fn panel_norms<S: Simd>(
+    size: Size<S>,
+    work: &[Block],
+    inverse_pivots: &[f64],
+    panel: &[Block],
+    line: (&[f64], f64),
+) -> f64x8<S> {
+    let (simd, _, dimension) = size;
+    let (mut total, mut top) = (splat(simd, 0.0), 0);
+    while top < dimension {
+        let (part, high) = match dimension - top {
+            1 | 2 => (strip_norms::<S, 2>(size, work, inverse_pivots, top, panel, line), 2),
+            5.. if is_roomy::<S>() => (strip_norms::<S, 8>(size, work, inverse_pivots, top, panel, line), 8),
+            _ => (strip_norms::<S, 4>(size, work, inverse_pivots, top, panel, line), 4),
+        };
+        (total, top) = (if top == 0 { part } else { total + part }, top + high);
+    }
+    total
+}
+
+/// Σ (row of T · y)²/D over `HIGH` rows.
+#[inline(always)]
+fn strip_norms<S: Simd, const HIGH: usize>(
+    (simd, width, dimension): Size<S>,
+    work: &[Block],
+    inverse_pivots: &[f64],
+    top: usize,
+    panel: &[Block],
+    (centre, slope): (&[f64], f64),
+) -> f64x8<S> {
+    let (strip, stride) = (flat(&work[2 * width * top..][..2 * width * HIGH]), 2 * width * LANES);
+    let (panel, centre) = (&panel[..dimension], &centre[..dimension]);
+    let mut sums = [splat(simd, 0.0); HIGH];
+    // The triangle at the start of the strip, whose diagonal is 1, and then its full columns.
+    for step in 0..HIGH {
+        if top + step < dimension {
+            sums[step] = panel[top + step].load(simd).mul_add(-slope, centre[top + step]);
+            for n in 0..step {
+                sums[n] = sums[step].mul_add(strip[n * stride + width * LANES + top + step], sums[n]);
+            }
+        }
+    }
+    for column in top + HIGH..dimension.min(width * LANES) {
+        let offsets = panel[column].load(simd).mul_add(-slope, centre[column]);
+        for n in 0..HIGH {
+            sums[n] = offsets.mul_add(strip[n * stride + width * LANES + column], sums[n]);
+        }
+    }
+    let pivots = &inverse_pivots[top..][..HIGH];
+    let mut totals = [sums[0] * sums[0] * pivots[0], sums[1] * sums[1] * pivots[1]];
+    for n in 2..HIGH {
+        totals[n % 2] = (sums[n] * sums[n]).mul_add(pivots[n], totals[n % 2]);
+    }
+    totals[0] + totals[1]
+}

@@ -1,0 +1,101 @@
+//! The estimate with its recommendation, kept consistent as the shortlist changes.
+
+use super::{Estimator, Recommend, Recommender, Threshold};
+use crate::engine::Standing;
+use crate::error::Result;
+use crate::problem::{Problem, Tally};
+use crate::random::Random;
+use crate::rules::{Rule, View};
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub estimator: Estimator,
+    pub recommender: Recommender,
+}
+
+/// What a rule uses besides the state.
+#[derive(Clone)]
+pub struct Tools {
+    pub threshold: Threshold,
+    pub random: Random,
+}
+
+impl State {
+    pub fn new(problem: &Problem, recommend: Recommend, shortlisted: bool) -> Self {
+        let mut estimator = Estimator::new(problem);
+        if shortlisted && recommend != Recommend::Furthest {
+            estimator.allow_shortlist(&problem.goal);
+        }
+        Self { estimator, recommender: Recommender::new(problem, recommend) }
+    }
+
+    /// With the answers numbered as the problem numbers them.
+    pub fn standing(&self) -> Standing {
+        let Standing { leader, rival, evidence } = self.recommender.standing;
+        Standing { leader: self.estimator.id(leader), rival: self.estimator.id(rival), evidence }
+    }
+
+    /// See [`Recommender::update`].
+    #[inline]
+    pub fn recommend(&mut self, problem: &Problem, keep: bool) -> Result<()> {
+        if self.estimator.shortlist.is_none() {
+            return self.recommender.update(problem, &self.estimator, keep);
+        }
+        let old_leader = self.standing().leader;
+        if self.estimator.shortlist.as_ref().is_some_and(|list| list.is_stale(self.estimator.total)) {
+            self.redraw(old_leader);
+        }
+        loop {
+            self.recommender.update(problem, &self.estimator, keep)?;
+            if self.recommender.holds_for_outsiders(&problem.goal, &self.estimator) {
+                return Ok(());
+            }
+            self.redraw(old_leader);
+        }
+    }
+
+    fn redraw(&mut self, leader: usize) {
+        let slot = self.estimator.redraw(leader);
+        self.recommender.restart_from(slot);
+    }
+
+    /// `observed` is what was really measured, if the estimator also counts pulls that are out.
+    #[inline(always)]
+    pub fn view<'a>(
+        &'a self,
+        problem: &'a Problem,
+        observed: Option<&'a [Tally]>,
+        tools: &'a mut Tools,
+    ) -> View<'a> {
+        View {
+            problem,
+            estimator: &self.estimator,
+            standing: self.recommender.standing,
+            greedy: self.recommender.greedy,
+            observed: observed.unwrap_or(&self.estimator.tallies),
+            threshold: &mut tools.threshold,
+            random: &mut tools.random,
+            needs_more_answers: false,
+        }
+    }
+
+    /// The rule's next pull.
+    #[inline]
+    pub fn decide(
+        &mut self,
+        problem: &Problem,
+        rule: &mut dyn Rule,
+        observed: Option<&[Tally]>,
+        tools: &mut Tools,
+    ) -> Result<usize> {
+        loop {
+            let mut view = self.view(problem, observed, tools);
+            let arm = rule.next(&mut view)?;
+            if !view.needs_more_answers {
+                return Ok(arm);
+            }
+            self.redraw(self.standing().leader);
+            self.recommend(problem, true)?;
+        }
+    }
+}
