@@ -5,6 +5,7 @@ mod newton;
 mod oracle;
 mod rounding;
 mod solver;
+mod working_set;
 
 pub use characteristic::{CharacteristicTime, characteristic_time};
 pub use oracle::Oracle;

@@ -4,11 +4,17 @@
 //! (Σ qₓfₓ)²/max hₐ and max fₓ. Multiplicative updates close the bracket cheaply from a warm start;
 //! Newton steps finish it when many digits are wanted.
 
-use super::newton;
+use super::{newton, working_set};
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::simd::*;
-use crate::linalg::{Factor, Rows, Symmetric, Vector};
+use crate::linalg::{Factor, Moment, Rows, Vector};
+
+/// Progress is judged at this iteration, and then whenever the iterations have doubled.
+const FIRST_CHECKPOINT: usize = 24;
+const INERTIA: f64 = 0.95;
+/// From this many multiply-adds an iteration, a working set is worth making.
+const LARGE_WORK: usize = 500_000;
 
 /// The directions yₓ = centre − slope·row x. A scale of zero leaves a direction out; one must be positive.
 pub struct Target<'a> {
@@ -40,7 +46,7 @@ impl Accuracy {
     /// For a rule that solves again, from a warm start, after each pull.
     pub const ROUND: Self = Self { tolerance: 1e-2, iterations: 60, cutoff: f64::INFINITY };
     /// For a design that is kept for a whole phase.
-    pub const PHASE: Self = Self { tolerance: 1e-2, iterations: 1000, cutoff: f64::INFINITY };
+    pub const PHASE: Self = Self { tolerance: 1e-2, iterations: 300, cutoff: f64::INFINITY };
 
     pub fn certified(tolerance: f64) -> Self {
         Self { tolerance, iterations: 200_000, cutoff: f64::INFINITY }
@@ -76,16 +82,19 @@ impl Design {
 
 #[derive(Clone, Debug)]
 pub struct Solver {
-    factor: Factor,
-    moment: Symmetric,
+    pub(super) factor: Factor,
+    moment: Moment,
     /// The iterate's weights are `excess + floor`, so arms at the floor drop out of the design's sum.
     pub(super) excess: Vector,
     pub(super) floor: f64,
     /// f and h at the iterate.
     pub(super) variances: Vector,
     pub(super) gradients: Vector,
-    direction: Vector,
-    solved: Vector,
+    /// A weight moves as if it were larger by this, so that light arms come and go quickly. Zero unless set.
+    pub(super) boosts: Vector,
+    /// The last step of ln w.
+    momentum: Vector,
+    scaled_duals: Vector,
 }
 
 /// What an evaluation found: Σ qₓfₓ, and the worst direction and the best arm with their values over it.
@@ -97,16 +106,17 @@ pub(super) struct Extremes {
 
 impl Solver {
     pub fn new(arms: &Rows) -> Self {
-        let (per_arm, zeros) = (Vector::zeros(arms.len()), Vector::zeros(arms.dimension()));
+        let per_arm = Vector::zeros(arms.len());
         Self {
             factor: Factor::new(arms),
-            moment: Symmetric::new(arms),
+            moment: Moment::new(arms),
             excess: per_arm.clone(),
             floor: 0.0,
             variances: Vector::default(),
-            gradients: per_arm,
-            direction: zeros.clone(),
-            solved: zeros,
+            gradients: per_arm.clone(),
+            boosts: per_arm.clone(),
+            momentum: per_arm,
+            scaled_duals: Vector::default(),
         }
     }
 
@@ -118,13 +128,27 @@ impl Solver {
         design: &mut Design,
         accuracy: Accuracy,
     ) -> Result<()> {
-        const FIRST_NEWTON: usize = 60;
+        self.iterate(arms, target, design, accuracy, None)
+    }
+
+    /// `outer_floor` is given when the arms are a working set, whose floor must stay that of the whole.
+    pub(super) fn iterate(
+        &mut self,
+        arms: &Rows,
+        target: &Target,
+        design: &mut Design,
+        accuracy: Accuracy,
+        outer_floor: Option<f64>,
+    ) -> Result<()> {
         self.variances.resize(target.rows.len());
+        self.scaled_duals.resize(target.rows.len());
+        self.momentum.blocks.fill(Block::default());
         (design.upper, design.lower) = (f64::INFINITY, 0.0);
-        // Newton steps bring back whatever a coarse floor drops too early.
-        let coarseness = accuracy.tolerance.max(1e-3);
-        let mut next_newton = if accuracy.tolerance < 1e-3 { FIRST_NEWTON } else { usize::MAX };
-        let mut share = 0.01 * coarseness;
+        // A coarse floor speeds the start; it is refined at the checkpoints.
+        let mut share =
+            outer_floor.map_or(0.01 * accuracy.tolerance.max(1e-3), |floor| floor * arms.len() as f64);
+        let (mut checkpoint, mut sidesteps, mut last_gap, mut bold) =
+            (FIRST_CHECKPOINT, 0, f64::INFINITY, true);
         self.floor = share / arms.len() as f64;
         self.excess.blocks.copy_from_slice(&design.weights.blocks);
         self.excess.iter_mut().for_each(|weight| *weight = (*weight - self.floor).max(0.0));
@@ -133,17 +157,34 @@ impl Solver {
             if accuracy.is_met(design) {
                 break;
             }
-            if iteration == next_newton {
-                newton::refine(self, arms, target, design, accuracy)?;
-                if accuracy.is_met(design) {
-                    break;
+            if iteration == checkpoint {
+                let gap = design.upper / design.lower - 1.0;
+                (checkpoint, bold, last_gap) =
+                    (2 * checkpoint, gap < 0.9 * last_gap || outer_floor.is_some(), gap);
+                if accuracy.tolerance < 1e-3 && outer_floor.is_none() {
+                    share = share.min(0.01 * accuracy.tolerance.max(0.1 * gap));
+                    let work = Factor::work(arms, target.rows);
+                    if self.newton_pays(iteration + sidesteps, work) {
+                        newton::refine(self, arms, target, design, accuracy)?;
+                        continue;
+                    }
+                    if work > LARGE_WORK && !arms.is_diagonal() && gap < 0.1 && (bold || sidesteps < 2000) {
+                        let steps = (sidesteps / 2).max(100);
+                        working_set::advance(self, arms, target, design, accuracy, steps)?;
+                        (checkpoint, sidesteps) = (iteration + 1, sidesteps + steps);
+                        continue;
+                    }
                 }
-                (next_newton, share) = (4 * next_newton, 0.01 * accuracy.tolerance);
-                continue;
             }
-            self.step(design, &extremes, share);
+            self.step(design, &extremes, share, target.rows, bold);
         }
         Ok(())
+    }
+
+    /// Newton steps are tried once the iterations so far have cost as much as they would.
+    fn newton_pays(&self, iterations: usize, work: usize) -> bool {
+        let support = self.excess.iter().filter(|&weight| weight * self.excess.len() as f64 > 0.1).count();
+        iterations > 5000 || iterations as f64 * work as f64 > 100.0 * (support as f64).powi(3)
     }
 
     /// Computes f and h at the iterate, and tightens the bracket.
@@ -169,26 +210,20 @@ impl Solver {
         let largest = self.variances[worst];
         if mass == 0.0 {
             for (dual, variance) in design.duals.iter_mut().zip(self.variances.iter()) {
-                let closeness = (variance / largest).powi(4);
-                *dual = if closeness > 1e-3 { closeness } else { 0.0 };
+                let closeness = (variance / largest).powi(8);
+                *dual = if closeness > 1e-3 || target.rows.is_diagonal() { closeness } else { 0.0 };
             }
             design.duals[worst] = 1.0;
             mass = design.duals.sum();
         }
-        self.moment.clear();
-        let mut mean = 0.0;
-        vectorized!(simd => for block in 0..design.duals.blocks.len() {
+        vectorized!(simd => for (block, scaled) in self.scaled_duals.blocks.iter_mut().enumerate() {
             let duals = design.duals.blocks[block].load(simd) * (1.0 / mass);
             design.duals.blocks[block].store(duals);
-            for index in marked(block, duals.simd_gt(0.0)) {
-                target.rows.combine_in(simd, [(index, -target.slope)], &mut self.direction);
-                add_scaled(simd, &mut self.direction.blocks, 1.0, &target.centre.blocks);
-                let weight = design.duals[index] * target.scales[index];
-                mean += weight * self.factor.solve(&self.direction, &mut self.solved);
-                self.moment.add_outer_in(simd, weight, &self.solved);
-            }
+            scaled.store(duals * target.scales.blocks[block].load(simd));
         });
-        self.moment.quadratic_forms(arms, &mut self.gradients);
+        let directions = (target.rows, target.centre, target.slope);
+        let mean =
+            self.moment.gradients(&self.factor, arms, directions, &self.scaled_duals, &mut self.gradients);
         target.precisions.inspect(|precisions| self.gradients.multiply(precisions));
         let best = self.gradients.argmax();
         let total = self.excess.sum() + self.floor * arms.len() as f64;
@@ -206,15 +241,23 @@ impl Solver {
         })
     }
 
-    /// wₐ ∝ wₐ√hₐ and qₓ ∝ qₓ√fₓ. What falls below `share` of an even weight is dropped, and the worst
-    /// direction and the best arm are lifted, since a multiplicative update is slow to revive them.
-    fn step(&mut self, design: &mut Design, extremes: &Extremes, share: f64) {
-        let dimension = self.direction.len() as f64;
+    /// About wₐ ∝ wₐ√hₐ and qₓ ∝ qₓ√fₓ. A `bold` step, taken while the bracket keeps closing, doubles the second
+    /// exponent and lets each weight keep its momentum until its gradient turns. What falls below `share` of an even
+    /// weight is dropped, and the worst direction and best arm are lifted, since products are slow to revive them.
+    fn step(&mut self, design: &mut Design, extremes: &Extremes, share: f64, rows: &Rows, bold: bool) {
+        let (dimension, inertia) = (rows.dimension() as f64, if bold { INERTIA } else { 0.0 });
         let (floor, dual_floor) = (share / self.excess.len() as f64, 10.0 * share / dimension);
+        let level = self.gradients[extremes.best.0] / extremes.best.1;
         vectorized!(simd => {
             let mut total = splat(simd, 0.0);
-            for (weights, gradients) in self.excess.blocks.iter_mut().zip(&self.gradients.blocks) {
-                weights.store((weights.load(simd) + self.floor) * gradients.load(simd).max(0.0).sqrt());
+            for (block, (weights, momentum)) in self.excess.blocks.iter_mut().zip(&mut self.momentum.blocks).enumerate() {
+                let gradients = self.gradients.blocks[block].load(simd).max(0.0);
+                let (push, old) = ((gradients - level) / (gradients + level), momentum.load(simd));
+                let step = (old * push).simd_gt(0.0).select(old.mul_add(inertia, push), push).clamp(-1.0, 1.0);
+                momentum.store(step);
+                let boosts = self.boosts.blocks[block].load(simd);
+                let moved = ((weights.load(simd) + self.floor + boosts) * exp(simd, step) - boosts).max(0.0);
+                weights.store(within(simd, block, self.gradients.len()).select(moved, splat(simd, 0.0)));
                 total += weights.load(simd);
             }
             let scale = 1.0 / total.reduce_sum();
@@ -223,11 +266,16 @@ impl Solver {
             }
             for (duals, variances) in design.duals.blocks.iter_mut().zip(&self.variances.blocks) {
                 let ratios = variances.load(simd) * (1.0 / extremes.mean);
-                let next = duals.load(simd) * ratios.sqrt();
-                duals.store((next.simd_gt(dual_floor) | ratios.simd_ge(1.0)).select(next, splat(simd, 0.0)));
+                let next = duals.load(simd) * if bold { ratios } else { ratios.sqrt() };
+                // Diagonal directions cost nothing to keep, and nearly all of them bind.
+                let kept = (next.simd_gt(dual_floor) | ratios.simd_ge(1.0)).select(next, splat(simd, 0.0));
+                duals.store(if rows.is_diagonal() { next.max(1e-30) } else { kept });
             }
         });
         self.floor = floor;
+        if rows.is_diagonal() {
+            return;
+        }
         let lift = |value: &mut f64, ratio: f64| *value = value.max(0.1 * (ratio - 1.0).min(1.0) / dimension);
         lift(&mut design.duals[extremes.worst.0], extremes.worst.1);
         lift(&mut self.excess[extremes.best.0], extremes.best.1);

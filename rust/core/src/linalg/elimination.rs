@@ -100,20 +100,26 @@ pub fn solve<S: Simd>(
 ) -> f64 {
     let (simd, width, dimension) = size;
     let (vector, out, mut norm) = (&vector[..width], &mut out[..width], 0.0);
-    for out in out.iter_mut() {
-        out.store(splat(simd, 0.0));
-    }
-    for (row, &pivot) in
-        work[..2 * width * dimension].chunks_exact(2 * width).zip(&inverse_pivots[..dimension])
-    {
+    let work = &work[..2 * width * dimension];
+    for (index, (row, &pivot)) in work.chunks_exact(2 * width).zip(&inverse_pivots[..dimension]).enumerate() {
+        let (row, first) = (&row[width..], if width > 3 { index / LANES } else { 0 });
         // A horizontal sum takes longer than a few scalar steps.
         let product = match dimension {
-            ..=4 => (flat(&row[width..])[..dimension].iter().zip(flat(vector)))
-                .fold(-0.0, |sum, (a, b)| sum + a * b),
-            _ => dot(simd, &row[width..], vector),
+            ..=4 => (flat(row)[..dimension].iter().zip(flat(vector))).fold(-0.0, |sum, (a, b)| sum + a * b),
+            _ => dot(simd, &row[first..], &vector[first..]),
         };
         norm += product * (product * pivot);
-        add_scaled(simd, out, product * pivot, &row[width..]);
+        flat_mut(out)[index] = product * pivot;
+    }
+    // Tᵀ is applied in place: a block needs only the entries up to its own.
+    for block in (0..width).rev() {
+        let mut sums = [splat(simd, -0.0); 2];
+        for (row, &scale) in
+            work.chunks_exact(2 * width).zip(&flat(out)[..dimension.min((block + 1) * LANES)])
+        {
+            sums = [sums[1], row[width + block].load(simd).mul_add(scale, sums[0])];
+        }
+        out[block].store(sums[0] + sums[1]);
     }
     norm
 }
@@ -132,7 +138,7 @@ pub fn panel_norms<S: Simd>(
     while top < dimension {
         let (part, high) = match dimension - top {
             1 | 2 => (strip_norms::<S, 2>(size, work, inverse_pivots, top, panel, line), 2),
-            5.. if is_roomy::<S>() => (strip_norms::<S, 8>(size, work, inverse_pivots, top, panel, line), 8),
+            5.. if has_room(simd) => (strip_norms::<S, 8>(size, work, inverse_pivots, top, panel, line), 8),
             _ => (strip_norms::<S, 4>(size, work, inverse_pivots, top, panel, line), 4),
         };
         (total, top) = (if top == 0 { part } else { total + part }, top + high);

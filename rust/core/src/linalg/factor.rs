@@ -44,7 +44,7 @@ impl Factor {
             work: vec![Block::default(); 2 * width * width * LANES],
             inverse_pivots: Vector::zeros(dimension),
             is_definite: true,
-            scaled_rows: if width == 0 { Vec::new() } else { gram::scratch(width, arms.len()) },
+            scaled_rows: vec![Block::default(); gram::scratch_len(width, arms.len())],
             panel: vec![Block::default(); if width == 0 { 0 } else { dimension }],
         }
     }
@@ -159,7 +159,11 @@ impl Factor {
         for (row, both) in self.design.chunks_exact_mut(width).zip(self.work.chunks_exact(2 * width)) {
             row.copy_from_slice(&both[width..]);
         }
-        out.set_gram(&self.design[..width * self.dimension], &self.inverse_pivots, &mut self.scaled_rows);
+        out.set_gram(
+            &self.design[..width * self.dimension],
+            &self.inverse_pivots.blocks,
+            &mut self.scaled_rows,
+        );
     }
 
     /// `out = V⁻¹·vector`; returns the squared norm of `vector` under V⁻¹.

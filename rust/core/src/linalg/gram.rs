@@ -8,12 +8,9 @@ const CACHED_BLOCKS: usize = 448;
 /// With this few rows, picking and scaling them beforehand costs more than it saves.
 const FEW_ROWS: usize = 24;
 
-/// Room for the scaled rows of [`gram`].
-pub fn scratch(width: usize, rows: usize) -> Vec<Block> {
-    vec![
-        Block::default();
-        if rows <= FEW_ROWS { 0 } else { width * rows.min((CACHED_BLOCKS / width).max(32)) }
-    ]
+/// The blocks of scratch that [`gram`] needs for up to this many rows.
+pub fn scratch_len(width: usize, rows: usize) -> usize {
+    if rows <= FEW_ROWS || width == 0 { 0 } else { width * rows.min((CACHED_BLOCKS / width).max(32)) }
 }
 
 /// Overwrites the blocks of `out` on and below its diagonal. `out` has a row for each padded dimension.
@@ -76,7 +73,7 @@ impl<const SCALED: bool> Job<'_, SCALED> {
         while top < size.2 {
             top += match size.2 - top {
                 1 | 2 => self.strip::<S, 2>(size, top, out),
-                5.. if is_roomy::<S>() => self.strip::<S, 8>(size, top, out),
+                5.. if has_room(size.0) => self.strip::<S, 8>(size, top, out),
                 _ => self.strip::<S, 4>(size, top, out),
             };
         }
@@ -87,9 +84,9 @@ impl<const SCALED: bool> Job<'_, SCALED> {
         let (mut left, end) = (0, (top / LANES + 1).min(size.1));
         while left < end {
             left += match end - left {
-                4.. if is_roomy::<S>() && HIGH <= 4 => self.tile::<S, HIGH, 4>(size, top, left, out),
-                2 | 4 if is_roomy::<S>() => self.tile::<S, HIGH, 2>(size, top, left, out),
-                3.. if is_roomy::<S>() => self.tile::<S, HIGH, 3>(size, top, left, out),
+                4.. if has_room(size.0) && HIGH <= 4 => self.tile::<S, HIGH, 4>(size, top, left, out),
+                2 | 4 if has_room(size.0) => self.tile::<S, HIGH, 2>(size, top, left, out),
+                3.. if has_room(size.0) => self.tile::<S, HIGH, 3>(size, top, left, out),
                 _ => self.tile::<S, HIGH, 1>(size, top, left, out),
             };
         }

@@ -6,6 +6,7 @@
 mod elimination;
 mod factor;
 mod gram;
+mod moment;
 mod rows;
 pub mod simd;
 mod span;
@@ -13,6 +14,7 @@ mod symmetric;
 mod vector;
 
 pub use factor::Factor;
+pub use moment::Moment;
 pub use rows::Rows;
 pub use span::Span;
 pub use symmetric::Symmetric;

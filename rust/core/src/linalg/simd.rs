@@ -107,7 +107,7 @@ pub(crate) use specialized;
 
 /// AVX-512 has registers for 32 blocks; the other instruction sets for 8 or 16.
 #[inline(always)]
-pub fn is_roomy<S: Simd>() -> bool {
+pub fn has_room<S: Simd>(_: S) -> bool {
     S::f64s::LEN == LANES
 }
 

@@ -66,19 +66,10 @@ impl Symmetric {
         }
     }
 
-    pub fn add_outer(&mut self, scale: f64, vector: &Vector) {
-        vectorized!(simd => self.add_outer_in(simd, scale, vector));
-    }
-
-    pub fn clear(&mut self) {
-        self.dense.fill(Block::default());
-        self.diagonal.blocks.fill(Block::default());
-    }
-
     /// Becomes Σ weights[i]·rᵢrᵢᵀ over dense rows.
-    pub(super) fn set_gram(&mut self, rows: &[Block], weights: &Vector, scratch: &mut [Block]) {
+    pub(super) fn set_gram(&mut self, rows: &[Block], weights: &[Block], scratch: &mut [Block]) {
         let width = self.dimension.div_ceil(LANES);
-        vectorized!(simd => gram((simd, width, self.dimension), rows, &weights.blocks, scratch, &mut self.dense));
+        vectorized!(simd => gram((simd, width, self.dimension), rows, weights, scratch, &mut self.dense));
         let entries = flat_mut(&mut self.dense);
         for row in LANES..self.dimension {
             for column in 0..row / LANES * LANES {
@@ -98,38 +89,43 @@ impl Symmetric {
             }
             Layout::Dense { panels, .. } => {
                 for (out, panel) in out.blocks.iter_mut().zip(panels.chunks_exact(dimension)) {
-                    out.store(quadratic_form(simd, flat(&self.dense), stride, panel));
+                    out.store(match has_room(simd) {
+                        true => quadratic_form::<_, 8>(simd, flat(&self.dense), stride, panel),
+                        false => quadratic_form::<_, 4>(simd, flat(&self.dense), stride, panel),
+                    });
                 }
             }
         });
     }
 }
 
-/// Four rows at a time: what lies left of their diagonal tile counts twice, for its mirror image.
+/// `HIGH` rows at a time: what lies left of their diagonal tile counts twice, for its mirror image.
 #[inline(always)]
-fn quadratic_form<S: Simd>(simd: S, matrix: &[f64], stride: usize, panel: &[Block]) -> f64x8<S> {
+fn quadratic_form<S: Simd, const HIGH: usize>(
+    simd: S,
+    matrix: &[f64],
+    stride: usize,
+    panel: &[Block],
+) -> f64x8<S> {
     let mut total = splat(simd, 0.0);
-    for top in (0..panel.len()).step_by(4) {
-        let end = (top + 4).min(panel.len());
-        let mut rows = [matrix; 4];
-        for n in 0..4 {
-            rows[n] = &matrix[(top + n) * stride..][..end];
+    for top in (0..panel.len()).step_by(HIGH) {
+        let mut rows = [matrix; HIGH];
+        for n in 0..HIGH {
+            rows[n] = &matrix[(top + n) * stride..][..top + HIGH];
         }
-        let mut sums = [splat(simd, 0.0); 4];
-        for column in 0..end {
-            if column == top {
-                for sum in &mut sums {
-                    *sum += *sum;
-                }
-            }
-            for n in 0..4 {
-                sums[n] = panel[column].load(simd).mul_add(rows[n][column], sums[n]);
+        let mut sums = [splat(simd, 0.0); HIGH];
+        for (column, block) in panel[..top].iter().enumerate() {
+            for n in 0..HIGH {
+                sums[n] = block.load(simd).mul_add(rows[n][column], sums[n]);
             }
         }
-        for n in 0..4 {
-            if top + n < end {
-                total = sums[n].mul_add(panel[top + n].load(simd), total);
+        for n in 0..HIGH {
+            let Some(own) = panel.get(top + n) else { break };
+            for column in 0..n {
+                sums[n] = panel[top + column].load(simd).mul_add(rows[n][top + column], sums[n]);
             }
+            total =
+                own.load(simd).mul_add(rows[n][top + n], sums[n] + sums[n]).mul_add(own.load(simd), total);
         }
     }
     total

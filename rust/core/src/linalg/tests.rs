@@ -72,11 +72,19 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
         DMatrix::from_columns(&(0..dimension).map(|index| column(&factor.axis(index))).collect::<Vec<_>>());
     assert_close((&axes * axes.transpose()).as_slice(), inverse.as_slice());
 
+    let duals = Vector::from_fn(others.len(), |index| if index % 3 == 1 { 0.0 } else { random.random() });
+    let mut gradients = Vector::zeros(arms.len());
+    let mean = Moment::new(arms).gradients(&factor, arms, (others, &point, 0.7), &duals, &mut gradients);
+    let offsets = DVector::repeat(others.len(), 1.0) * column(&point).transpose() - matrix(others) * 0.7;
+    let cross = &plain * &inverse * offsets.transpose();
+    assert_close(&gradients, (cross.component_mul(&cross) * column(&duals)).as_slice());
+    assert_close(&[mean], &[norms.dot(&duals)]);
+
     let mut symmetric = Symmetric::new(arms);
     factor.invert_into(&mut symmetric);
     symmetric.apply(&point, &mut out);
     assert_close(&out, solved.as_slice());
-    symmetric.add_outer(0.3, &point);
+    vectorized!(simd => symmetric.add_outer_in(simd, 0.3, &point));
     let mut forms = Vector::zeros(arms.len());
     symmetric.quadratic_forms(arms, &mut forms);
     let updated = inverse + column(&point) * column(&point).transpose() * 0.3;

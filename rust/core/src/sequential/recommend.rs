@@ -18,6 +18,9 @@ pub enum Recommend {
     Furthest,
 }
 
+/// A challenger must beat the leader by this factor: discrete outcomes make many exact ties.
+const TIE: f64 = 1.0 + 1e-12;
+
 /// One comparison of a candidate. Its cost bounds the candidate's GLR, and follows a step in O(1).
 #[derive(Clone, Copy, Debug, Default)]
 struct Witness {
@@ -137,7 +140,8 @@ impl Recommender {
         }
         witness.version = estimator.version;
         let margin = goal.margin(answers.means.at(candidate), answers.means.at(witness.rival)).max(0.0);
-        if margin * margin >= 2.0 * witness.variance * self.standing.evidence {
+        if margin * margin > 2.0 * TIE * witness.variance * self.standing.evidence || witness.variance <= 0.0
+        {
             self.scan(estimator, goal, candidate);
         }
     }
@@ -146,8 +150,7 @@ impl Recommender {
     fn scan(&mut self, estimator: &Estimator, goal: &Goal, candidate: usize) {
         let (rival, evidence) = self.challenger_variances.cheapest(estimator, goal, candidate);
         let mut loser = Standing { leader: candidate, rival, evidence };
-        let best = self.standing;
-        if evidence > best.evidence || (evidence == best.evidence && candidate < best.leader) {
+        if evidence > TIE * self.standing.evidence {
             std::mem::swap(&mut self.standing, &mut loser);
             std::mem::swap(&mut self.leader_variances, &mut self.challenger_variances);
         }

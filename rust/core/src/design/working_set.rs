@@ -1,0 +1,51 @@
+//! Iterates on the arms and directions that are near their constraints, which on a large problem are few.
+
+use super::{Accuracy, Design, Solver, Target};
+use crate::error::Result;
+use crate::linalg::{Rows, Vector};
+
+/// Values this near to the optimum's are kept, as is anything with weight.
+const NEARNESS: f64 = 0.99;
+const BOOST: f64 = 0.4;
+
+/// Moves the solver's iterate on by up to `iterations` steps. The bracket is left to the next full evaluation.
+pub fn advance(
+    solver: &mut Solver,
+    arms: &Rows,
+    target: &Target,
+    design: &mut Design,
+    accuracy: Accuracy,
+    iterations: usize,
+) -> Result<()> {
+    let level = NEARNESS * design.lower;
+    let near = |values: &Vector, weights: &Vector| -> Vec<u32> {
+        (0..values.len()).filter(|&at| values[at] >= level || weights[at] > 0.0).map(|at| at as u32).collect()
+    };
+    let (used_arms, used_rows) =
+        (near(&solver.gradients, &solver.excess), near(&solver.variances, &design.duals));
+    let pick = |values: &Vector, used: &[u32]| Vector::from_fn(used.len(), |at| values[used[at] as usize]);
+    let (few_arms, rows, scales) =
+        (arms.subset(&used_arms), target.rows.subset(&used_rows), pick(target.scales, &used_rows));
+    let mut few = Design { duals: pick(&design.duals, &used_rows), ..Design::cold(used_arms.len(), 0) };
+    few.weights = pick(&solver.excess, &used_arms);
+    let mut inner = Solver::new(&few_arms);
+    // A boost is safe in proportion to 1/‖a‖²: together they add a fixed share to the design's leverage.
+    solver.factor.norms(&few_arms, &Vector::zeros(arms.dimension()), 1.0, &mut inner.boosts);
+    let leverage = BOOST * arms.dimension() as f64 / used_arms.len() as f64;
+    inner.boosts.iter_mut().for_each(|boost| *boost = (leverage.min(0.1) / *boost).min(1.0));
+    let (target, accuracy) =
+        (Target { rows: &rows, scales: &scales, ..*target }, Accuracy { iterations, ..accuracy });
+    inner.iterate(
+        &few_arms,
+        &target,
+        &mut few,
+        Accuracy { tolerance: 0.8 * accuracy.tolerance, ..accuracy },
+        Some(solver.floor),
+    )?;
+    used_arms
+        .iter()
+        .zip(inner.excess.iter())
+        .for_each(|(&arm, &weight)| solver.excess[arm as usize] = weight);
+    used_rows.iter().zip(few.duals.iter()).for_each(|(&row, &dual)| design.duals[row as usize] = dual);
+    Ok(())
+}
