@@ -9,7 +9,10 @@ import lepsbai_fast as fast
 SHAPES = {
     "d=3 K=5": (fast.instances.sphere(3, 5, 1), 0.02),
     "d=7 K=31": (fast.instances.sphere(7, 31, 1), 0.02),
-    "d=13 K=40 Z=300": (fast.Instance(unit_vectors(40, 13, 1), unit_vectors(1, 13, 2)[0], unit_vectors(300, 13, 3)), 0.02),
+    "d=13 K=40 Z=300": (
+        fast.Instance(unit_vectors(40, 13, 1), unit_vectors(1, 13, 2)[0], unit_vectors(300, 13, 3)),
+        0.02,
+    ),
     "d=5 K=100, 60 good": (fast.Instance(unit_vectors(100, 5, 1), [0.02, 0, 0, 0, 0]), 0.02),
     "K=d=200": (fast.Instance(np.eye(200), np.linspace(1, 0, 200)), 0.02),
     "d=33 K=500": (fast.instances.sphere(33, 500, 1), 0.02),
@@ -38,7 +41,9 @@ def live(instance: fast.Instance, eps: float, **options):
     means, rng = instance.arms @ instance.mu, np.random.default_rng(0)
 
     def work(seed: int) -> float:
-        experiment = fast.Experiment(instance.arms, eps, 1e-100, instance.noise, instance.answers, seed=seed, **options)
+        experiment = fast.Experiment(
+            instance.arms, eps, 1e-100, instance.noise, instance.answers, seed=seed, **options
+        )
         for noise in rng.standard_normal(1000):
             arms = experiment.ask(1).arms
             experiment.tell(arms, means[arms] + noise)
@@ -69,13 +74,20 @@ def interfaces(instance: fast.Instance, eps: float) -> dict[str, object]:
         "batched, unknown σ: a run": whole(batched(instance, assume=fast.Gaussian())),
         "batched, Bernoulli: a run": whole(batched(coin)),
         "a run and its certified_eps and limits": whole(lambda seed: batched(instance)(seed).__getstate__()),
-        "identify": whole(lambda seed: fast.identify(measure, instance.arms, 5 * eps, 0.05, instance.noise, answers=instance.answers, seed=seed)),
+        "identify": whole(
+            lambda seed: fast.identify(
+                measure, instance.arms, 5 * eps, 0.05, instance.noise, answers=instance.answers, seed=seed
+            )
+        ),
         "characteristic_time": whole(lambda _: fast.characteristic_time(instance, eps)),
     }
 
 
 if __name__ == "__main__":
-    rows = ([label, *(quick(rounds_of(instance, 1000, eps, **options)) for instance, eps in SHAPES.values())] for label, options in VARIANTS.items())
+    rows = (
+        [label, *(quick(rounds_of(instance, 1000, eps, **options)) for instance, eps in SHAPES.values())]
+        for label, options in VARIANTS.items()
+    )
     table(["µs a round", *SHAPES], rows)
     works = [interfaces(*shape) for shape in SHAPES.values()]
     table(["µs", *SHAPES], ([label, *(quick(work[label]) for work in works)] for label in works[0]))

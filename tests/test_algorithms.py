@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from support import assert_rate_at_most, finish, gaussian, unit
 
 import lepsbai_fast as fast
 from lepsbai_fast.algorithms import BY_NAME, BernoulliGrid, DecreasingGrid, GeometricGrid, LeBAI, SpectralTaS
+from support import assert_rate_at_most, finish, gaussian, unit
 
 EXACT = [
     BY_NAME[name] for name in ("lazy-tas", "lingame", "dkm", "lingape", "xy-static", "xy-adaptive", "rage")

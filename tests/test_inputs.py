@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import assert_same_mean, finish, gaussian, python, unit
 
 import lepsbai_fast as fast
 from lepsbai_fast import reference
+from support import assert_same_mean, finish, gaussian, python, unit
 
 ENGINES = pytest.mark.parametrize("algorithm", ["lebai", "batched"])
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from support import MULTIPLICATIVE, cases, unit
 
 import lepsbai_fast as fast
 from lepsbai_fast import reference
+from support import MULTIPLICATIVE, cases, unit
 
 HARD, BASIS = fast.instances.hard(), fast.instances.hard(arms="basis")
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import Case, assert_least, cases, states
 
 import lepsbai_fast as fast
 from lepsbai_fast import reference
+from support import Case, assert_least, cases, states
 
 THRESHOLDS = ["log-det", "kaufmann-koolen", "heuristic-paper", "heuristic-loglog"]
 
@@ -184,3 +184,65 @@ def test_batched_e_values(case, kind, delta):
     if result.status == "stopped":
         for rival in set(range(count)) - {result.answer}:
             assert any(value >= (1 - 1e-9) / delta for value in e_values(result.answer, rival))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("goal", [{}, {"minimize": True}, {"optimality": "multiplicative"}])
+def test_a_shortlist_changes_no_decision(seed, goal):
+    rng = np.random.default_rng(seed)
+    d = [3, 6, 10, 14][seed]
+    instance = fast.Instance(
+        rng.standard_normal((40, d)), rng.standard_normal(d), rng.standard_normal((6000, d)) + 0.5
+    )
+    screened, scanned = (
+        fast.run(
+            instance,
+            0.05,
+            0.1,
+            algorithm=fast.algorithms.LeBAI(screening=screening),
+            max_samples=700,
+            seed=seed,
+            trace="full",
+            **goal,
+        ).trace
+        for screening in (True, False)
+    )
+    for field in ("answer", "rival"):
+        np.testing.assert_array_equal(getattr(screened, field), getattr(scanned, field))
+    np.testing.assert_array_equal(screened.details["aim"], scanned.details["aim"])
+    np.testing.assert_allclose(screened.evidence, scanned.evidence, rtol=1e-7)
+
+
+@pytest.mark.parametrize("algorithm", ["lingape", "lett", "lingame"])
+def test_other_rules_find_their_rival_among_many_answers(algorithm):
+    rng = np.random.default_rng(0)
+    case = Case(
+        rng.standard_normal((12, 4)),
+        rng.standard_normal((5000, 4)),
+        rng.standard_normal(4),
+        np.ones(12),
+        0.0,
+        False,
+        False,
+        0,
+    )
+    result = case.run(150, algorithm=fast.algorithms.LeTT(slack=0.1) if algorithm == "lett" else algorithm)
+    trace, model = result.trace, case.model
+    for step, counts, sums, pull in states(case, result):
+        mu, leader = model.estimate(counts, sums), trace.answer[step]
+        assert trace.evidence[step] == pytest.approx(model.glr(mu, model.greedy(mu), counts), rel=1e-7)
+        if pull is not None:
+            margins, variances = model.margins(mu, leader), model.variances(leader, counts)
+            variances[leader] = np.nan
+            weights = (
+                np.diff(trace.details["targets"][step : step + 2], axis=0)[0]
+                if algorithm == "lingame" and step
+                else counts
+            )
+            scores = {
+                "lingape": margins - np.sqrt(2 * trace.boundary[step] * variances),
+                "lett": (margins + 0.1) ** 2 / variances,
+                "lingame": model.costs(mu, leader, weights + 1e-9 / 12),
+            }[algorithm]
+            scores = np.nan_to_num(scores, nan=np.inf)
+            assert_least(scores, int(trace.details["aim"][step + 1, 1]), scale=1e4 * abs(scores.min()))

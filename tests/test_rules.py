@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize
-from support import Case, assert_least, cases, states
 
 import lepsbai_fast as fast
 from lepsbai_fast import algorithms, reference
+from support import Case, assert_least, cases, states
 
 few = settings(max_examples=30)
 small = cases(dimensions=(2, 3, 5, 9), spare_arms=(0, 1, 3), answer_counts=(3, 9))

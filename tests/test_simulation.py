@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from scipy import stats
-from support import MULTIPLICATIVE, python, unit
 
 import lepsbai_fast as fast
+from support import MULTIPLICATIVE, python, unit
 
 HARD = fast.instances.hard()
 

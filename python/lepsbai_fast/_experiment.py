@@ -170,6 +170,7 @@ def _notes(arms: Any, answers: Any) -> str:
             if isinstance(side, Options)
         },
         ensure_ascii=False,
+        separators=(",", ":"),
     )
 
 

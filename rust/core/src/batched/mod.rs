@@ -88,7 +88,7 @@ impl Batched {
         };
         let is_sized = engine.has_budget
             || options.batch_size.is_some()
-            || engine.plan_for(Outlook::Wary)?.need.is_finite();
+            || engine.plan_for(Outlook::Last)?.need.is_finite();
         require!(
             options.max_batches != Some(1) || is_sized,
             "max_batches=1 needs batch_size or max_samples, unless an additive eps above 0 and the noise fix the size"
@@ -116,18 +116,18 @@ impl Batched {
 
     /// The size that makes the best of `left` batches: equal steps, on a log scale, to where a last batch would end.
     fn rationed_size(&mut self, left: u64, room: u64) -> Result<f64> {
-        let (done, blind) =
-            (self.pool.total.max(least_size(&self.problem)) as f64, self.pool.candidates.is_empty());
-        let need = match self.plan_for(Outlook::Wary)?.need {
+        let done = self.pool.total.max(least_size(&self.problem)) as f64;
+        let need = match self.plan_for(if left == 1 { Outlook::Last } else { Outlook::Wary })?.need {
             need if need.is_finite() || self.has_budget => need.min(room as f64),
             _ => done * 1e3,
         };
         if left == 1 {
             return Ok(need);
         }
-        // The worst case that sizes a blind batch is seldom met.
-        let end = done + if blind { need / 4.0 } else { need };
-        Ok(done * (end / done).powf(1.0 / left as f64) - done)
+        // The last batch is dear, so with three or more the aim is to finish before it.
+        let (end, steps) =
+            (done + need, (left as f64 - 1.0).max(if self.pool.candidates.is_empty() { 2.0 } else { 1.3 }));
+        Ok(done * (end / done).powf(1.0 / steps) - done)
     }
 
     /// Brings the candidates' dossiers up to date and to the front.
@@ -180,8 +180,11 @@ impl Engine for Batched {
     }
 
     fn plan(&mut self, size: u64, outstanding: Outstanding, batch: &mut Vec<Request>) -> Result<()> {
-        let outlook =
-            if self.batches_left(outstanding) == Some(1) { Outlook::Wary } else { Outlook::Hopeful };
+        let outlook = match self.batches_left(outstanding) {
+            Some(1) => Outlook::Last,
+            Some(_) if size > 2 * self.pool.total => Outlook::Wary,
+            _ => Outlook::Hopeful,
+        };
         *batch = self.plan_for(outlook)?.round(&self.problem, size)?;
         Ok(())
     }

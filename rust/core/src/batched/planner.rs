@@ -14,6 +14,8 @@ use crate::random::generic_weight;
 
 /// The standard errors added to a margin, so that a batch is not sized for an unlucky estimate.
 const HOPE: f64 = 2.0;
+/// Those taken off it for a last batch, which every rival could spoil.
+const CAUTION: f64 = 3.0;
 /// The nats that an e-value loses, from here on, by not knowing the margin.
 const REGRET: f64 = 0.3;
 /// An arm that the design gives fewer pulls than this is light.
@@ -29,13 +31,15 @@ pub struct Plan {
 }
 
 /// How the margins and the noise to come are guessed.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Outlook {
     /// For a batch that others can follow.
     Hopeful,
     Neutral,
-    /// For a last batch, which should nearly always suffice.
+    /// For a batch that few others can follow.
     Wary,
+    /// For a last batch, which should nearly always suffice.
+    Last,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +55,7 @@ pub fn least_size(problem: &Problem) -> u64 {
 
 /// The information that takes an e-value through `shortfall` nats, times the squared margin.
 fn effort(shortfall: f64, outlook: Outlook) -> f64 {
-    ((2.0 * shortfall).sqrt() + if outlook == Outlook::Wary { 1.5 } else { 0.0 }).powi(2)
+    ((2.0 * shortfall).sqrt() + if outlook >= Outlook::Wary { 1.5 } else { 0.0 }).powi(2)
 }
 
 impl Planner {
@@ -73,7 +77,7 @@ impl Planner {
             factor.norms(answers, &centre, 1.0, &mut variances);
             factor.norms(answers, &answers.row(variances.argmax()), 1.0, &mut variances);
             let shortfall = (answers.len() as f64 / problem.delta).ln() + 1.0;
-            need = variances.largest() * effort(shortfall, Outlook::Wary) / problem.goal.offset.powi(2);
+            need = variances.largest() * effort(shortfall, Outlook::Last) / problem.goal.offset.powi(2);
         }
         let probe = Vector::from_fn(problem.dimension(), generic_weight);
         Ok(Self {
@@ -131,15 +135,18 @@ fn needs(
     outlook: Outlook,
 ) -> Vector {
     let mut needs = Vector::zeros(problem.answers.len());
+    let hoped_share = if outlook >= Outlook::Wary { 0.1 } else { 0.5 };
     for (rival, wealth) in &dossier.open {
         let (margin, error) =
             (pool.margin(problem, candidate.answer, *rival).max(0.0), candidate.variances[*rival].sqrt());
         let margin = match outlook {
             Outlook::Hopeful => margin + HOPE * error,
             Outlook::Neutral => margin.max(error),
-            Outlook::Wary => (margin - error).max(margin.min(pool.least_margin(problem))).max(0.3 * error),
+            // The best answer, whichever it is, has at least the margin that ε gives.
+            Outlook::Wary => (margin - error).max(pool.least_margin(problem)).max(0.4 * error),
+            Outlook::Last => (margin - CAUTION * error).max(pool.least_margin(problem)).max(0.25 * error),
         };
-        let shortfall = -(problem.delta * (wealth.total + 0.5 * reserve).max(1e-12)).ln();
+        let shortfall = -(problem.delta * (wealth.total + hoped_share * reserve).max(1e-12)).ln();
         needs[*rival] = effort(shortfall.max(0.0) + REGRET, outlook) / (margin * margin).max(1e-280);
     }
     needs

@@ -63,11 +63,17 @@ impl Reserve {
         let focus = Focus { floor, knee: (1.8 * best.variances[best.rival].sqrt()).max(1.5 * floor) };
         let growth = 1.0 + size / pool.total as f64;
         let due = 1.0 / (1.0 + (best.glr * growth / HALFWAY_GLR).powi(3));
+        // The more that hangs on one batch, the less the stakes should trust what came before it.
+        let caution = if growth > 2.0 || last { 1.0 - 1.0 / growth } else { 0.0 };
         // A GLR that is high by chance must not take everything at once.
         let shared = self.spend_down_to(if last { 0.0 } else { due.max(self.left / growth.powi(3)) });
-        let favourites =
-            if shared > 1e-4 { favourites(pool, pool.least_margin(problem)) } else { Vec::new() };
-        Stakes { everyone, shared, favourites, focus }
+        let favourites = if shared > 1e-4 {
+            favourites(pool, pool.least_margin(problem), 1.5 - 1.2 * caution)
+        } else {
+            Vec::new()
+        };
+        let spread = 0.2 * caution * shared;
+        Stakes { everyone: everyone + spread / wrong_answers, shared: shared - spread, favourites, focus }
     }
 
     fn spend_down_to(&mut self, left: f64) -> f64 {
@@ -78,12 +84,12 @@ impl Reserve {
 }
 
 /// Weighs each answer by how plausible it is as the best, and more if it is near to a certificate.
-fn favourites(pool: &Pool, least_margin: f64) -> Vec<(usize, f64)> {
+fn favourites(pool: &Pool, least_margin: f64, sharpness: f64) -> Vec<(usize, f64)> {
     let weight = |answer: usize| {
         let gap = ((pool.means[pool.greedy] - pool.means[answer]).abs() - 0.75 * least_margin).max(0.0);
         let lead = pool.candidates.iter().find(|it| it.answer == answer).map_or(0.0, |it| it.glr.min(50.0));
         let doubt = gap * gap / pool.gap_variances[answer].max(f64::MIN_POSITIVE);
-        (answer, (0.5 * lead - (1.5 * doubt).min(50.0)).exp())
+        (answer, (0.5 * lead - (sharpness * doubt).min(50.0)).exp())
     };
     let mut favourites: Vec<(usize, f64)> = (0..pool.means.len()).map(weight).collect();
     favourites.sort_by(|left, right| right.1.total_cmp(&left.1));

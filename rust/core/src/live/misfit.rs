@@ -3,15 +3,14 @@
 //! Each is a mixture of likelihood ratios, at the parameter that suits the model best. docs/guarantee.md
 //! derives them.
 
-use spec_math::cephes64::lbeta;
-
+use super::bounded_misfit::{narrow_evidence, two_point_evidence};
 use crate::error::Result;
 use crate::problem::{Fit, Problem, Sample};
 
 /// The chance that each of the two tests ever rejects a true model.
 const FALSE_ALARM: f64 = 0.0045;
 /// κ: a misfit has the prior N(0, σ²/κ).
-const PRECISIONS: [f64; 2] = [0.5, 0.05];
+const PRECISIONS: [f64; 4] = [0.05, 0.5, 4.0, 32.0];
 
 fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     let most = terms.clone().fold(f64::NEG_INFINITY, f64::max);
@@ -38,16 +37,20 @@ pub fn excess_noise(problem: &Problem, samples: &[Sample], readings: f64) -> Opt
         .then(|| (squares / (readings - samples.len() as f64)).sqrt())
 }
 
-/// If the linear model is rejected: the worst-fitting arm, and its fitted mean in the user's units.
-pub fn lack_of_fit(problem: &Problem, samples: &[Sample]) -> Result<Option<(Sample, f64)>> {
-    let fit = Fit::of(problem, samples)?;
-    if samples.len() <= fit.rank {
-        return Ok(None);
-    }
-    // For each κ: half the least weighted sum of squares, and the logarithm of the prior's cost.
-    let mut misfits = Vec::new();
-    for precision in PRECISIONS {
-        let weight = |sample: &Sample| sample.tally.size() - precision;
+/// The mixture for one κ, at the μ that suits the model best: its logarithm is `squares`/σ² + `cost`.
+struct Misfit {
+    squares: f64,
+    cost: f64,
+    /// The alternatives may have a noise variance down to this share of σ².
+    least_variance: f64,
+}
+
+impl Misfit {
+    fn new(problem: &Problem, samples: &[Sample], precision: f64) -> Result<Self> {
+        let least_variance = if problem.noise.lacks_sigma() { (1.0 - 0.9 / precision).max(0.0) } else { 1.0 };
+        let weight = |sample: &Sample| {
+            sample.tally.size() * (1.0 - precision / (sample.tally.size() + least_variance * precision))
+        };
         let residuals = Fit::weighted(problem, samples, weight)?.residuals(problem, samples);
         let squares: f64 = samples
             .iter()
@@ -55,25 +58,58 @@ pub fn lack_of_fit(problem: &Problem, samples: &[Sample]) -> Result<Option<(Samp
             .map(|(sample, residual)| weight(sample) * residual * residual)
             .sum();
         let cost: f64 = samples.iter().map(|sample| (sample.tally.size() / precision).ln_1p()).sum();
-        misfits.push((squares / 2.0, -cost / 2.0 - (PRECISIONS.len() as f64).ln()));
+        Ok(Self {
+            squares: squares / 2.0,
+            cost: -cost / 2.0 - (PRECISIONS.len() as f64).ln(),
+            least_variance,
+        })
     }
-    let at_scale =
-        |precision: f64| log_sum_exp(misfits.iter().map(|(squares, cost)| squares * precision + cost));
+}
+
+/// If the linear model is rejected: the worst-fitting arm, and its fitted mean in the user's units.
+/// `surprises` are those of [`narrow_evidence`].
+pub fn lack_of_fit(
+    problem: &Problem,
+    samples: &[Sample],
+    surprises: &[f64],
+) -> Result<Option<(Sample, f64)>> {
+    let fit = Fit::of(problem, samples)?;
+    if samples.len() <= fit.rank {
+        return Ok(None);
+    }
+    let misfits = PRECISIONS
+        .map(|precision| Misfit::new(problem, samples, precision))
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
+    let sub_gaussian = log_sum_exp(misfits.iter().map(|misfit| misfit.squares + misfit.cost));
     let evidence = match problem.noise.bounds() {
         Some(bounds) => {
-            log_sum_exp([at_scale(1.0), bounded_evidence(problem, samples, bounds)?].into_iter())
-                - 2.0_f64.ln()
+            let tests = [
+                sub_gaussian,
+                two_point_evidence(problem, samples, bounds)?,
+                narrow_evidence(problem, samples, surprises)?,
+            ];
+            log_sum_exp(tests.into_iter()) - 3.0_f64.ln()
         }
-        None if problem.noise.has_sigma() => at_scale(1.0),
+        None if problem.noise.has_sigma() => sub_gaussian,
         None => fit.residual_squares(problem, samples).map_or(0.0, |(squares, freedom)| {
             let (within, repeats) =
                 (within_squares(problem, samples), freedom + fit.rank as f64 - samples.len() as f64);
-            let small_noise = |precision: f64| {
-                log_sum_exp(variance_ratios().map(|(ratio, prior)| {
-                    prior + (repeats * ratio.ln() - within * precision * (ratio - 1.0)) / 2.0
-                }))
-            };
-            least_of_convex(|precision| at_scale(precision) + small_noise(precision), 1e3 * freedom / squares)
+            // Each term's logarithm is linear in 1/σ².
+            let lines = misfits.iter().flat_map(|misfit| {
+                let ratios = variance_ratios().filter(|(ratio, _)| ratio * misfit.least_variance <= 1.0);
+                ratios.map(move |(ratio, prior)| {
+                    (
+                        misfit.cost + prior + repeats * ratio.ln() / 2.0,
+                        misfit.squares - within * (ratio - 1.0) / 2.0,
+                    )
+                })
+            });
+            let lines: Vec<(f64, f64)> = lines.collect();
+            least_of_convex(
+                |precision| log_sum_exp(lines.iter().map(|line| line.0 + line.1 * precision)),
+                1e3 * freedom / squares,
+            )
         }),
     };
     let residuals = fit.residuals(problem, samples);
@@ -97,30 +133,4 @@ fn least_of_convex(function: impl Fn(f64) -> f64, mut high: f64) -> f64 {
         if function(left) < function(right) { high = right } else { low = left }
     }
     function(high)
-}
-
-/// The Krichevsky-Trofimov mixture, which is far keener than the range alone when outcomes are rare.
-/// Any multipliers orthogonal to the arms bound its minimum over the model from below; residuals serve.
-fn bounded_evidence(problem: &Problem, samples: &[Sample], (low, high): (f64, f64)) -> Result<f64> {
-    let share = |sample: &Sample| ((sample.tally.mean - low) / (high - low)).clamp(0.0, 1.0);
-    let weight = |sample: &Sample| {
-        let shrunk = (share(sample) * sample.tally.size() + 1.0) / (sample.tally.size() + 2.0);
-        sample.tally.size() / (shrunk * (1.0 - shrunk))
-    };
-    let residuals = Fit::weighted(problem, samples, weight)?.residuals(problem, samples);
-    let term = |sample: &Sample, residual: f64, step: f64| {
-        let (size, residual) = (sample.tally.size(), residual / 2.0);
-        let (hits, multiplier) = (size * share(sample), step * weight(sample) * residual);
-        // The rate that minimises multiplier·p less the log-likelihood is the lesser root of a quadratic.
-        let (middle, misses) = (size + multiplier, size - hits);
-        let root = (middle * middle - 4.0 * multiplier * hits).max(0.0).sqrt();
-        let rate =
-            if middle > 0.0 { 2.0 * hits / (middle + root) } else { (middle - root) / (2.0 * multiplier) };
-        let log_likelihood = hits * rate.max(1e-300).ln() + misses * (1.0 - rate).max(1e-300).ln();
-        lbeta(hits + 0.5, misses + 0.5) - std::f64::consts::PI.ln() - log_likelihood
-            + multiplier * (rate - share(sample) + residual)
-    };
-    let bound =
-        |step| samples.iter().zip(&residuals).map(|(sample, &residual)| term(sample, residual, step)).sum();
-    Ok([0.25, 0.5, 1.0].into_iter().map(bound).fold(f64::NEG_INFINITY, f64::max))
 }

@@ -2,6 +2,7 @@
 //!
 //! Every change is an [`Event`]. It is checked, applied and logged by one function, which also replays a saved file.
 
+mod bounded_misfit;
 mod event;
 mod file;
 mod ledger;

@@ -21,12 +21,14 @@ const TEST_GROWTH: u64 = 8;
 #[derive(Clone, Debug)]
 pub struct ModelCheck {
     tallies: Vec<Tally>,
+    /// For bounded outcomes: the squared distances of each arm's values from its earlier mean, as shares of the range.
+    surprises: Vec<f64>,
+    bounds: Option<(f64, f64)>,
     total: u64,
     readings: u64,
     next_test: u64,
     asked: u64,
     rank: usize,
-    needs_freedom: bool,
     /// The arms in the order in which ties are broken; empty if the model has a mean for each arm.
     order: Vec<usize>,
 }
@@ -37,7 +39,7 @@ impl ModelCheck {
         let (arms, rank) = (problem.arms.len(), problem.dimension());
         let mut order: Vec<usize> = (0..if arms > rank { arms } else { 0 }).collect();
         order.shuffle(&mut stream(seed, Stream::ModelCheck));
-        let (tallies, needs_freedom) = (vec![Tally::default(); arms], problem.noise.bounds().is_none());
+        let tallies = vec![Tally::default(); arms];
         (problem.answers.len() > 1 && (arms > rank || problem.noise.has_sigma())).then_some(Self {
             tallies,
             total: 0,
@@ -45,7 +47,8 @@ impl ModelCheck {
             next_test: 0,
             asked: 0,
             rank,
-            needs_freedom,
+            surprises: vec![0.0; arms],
+            bounds: problem.noise.bounds(),
             order,
         })
     }
@@ -82,6 +85,11 @@ impl ModelCheck {
     /// Takes a complete batch; returns whether it is time to test.
     pub fn add(&mut self, samples: &[Sample], readings: u64) -> bool {
         for sample in samples {
+            if let Some((low, high)) = self.bounds {
+                let earlier = self.tallies[sample.arm];
+                let guess = (earlier.mean * earlier.size() + (low + high) / 2.0) / (earlier.size() + 1.0);
+                self.surprises[sample.arm] += sample.tally.spread_about(guess) / (high - low).powi(2);
+            }
             self.tallies[sample.arm].add(sample.tally);
             self.total += sample.tally.count;
         }
@@ -107,7 +115,7 @@ impl ModelCheck {
                 wanted - measured,
                 table.label(*arm)
             )
-        } else if self.needs_freedom && self.readings < measured as u64 + FREEDOM {
+        } else if self.bounds.is_none() && self.readings < measured as u64 + FREEDOM {
             format!(
                 "{} more repeated measurements, to check the noise",
                 measured as u64 + FREEDOM - self.readings
@@ -126,7 +134,7 @@ impl ModelCheck {
                 "The noise is understated: repeated measurements vary {ratio:.1} times as much as the declared sigma."
             )));
         }
-        Ok(misfit::lack_of_fit(problem, &samples)?.map(|(sample, fitted)| {
+        Ok(misfit::lack_of_fit(problem, &samples, &self.surprises)?.map(|(sample, fitted)| {
             let doubt = if problem.noise.has_sigma() { " The features, or the declared noise, are wrong." } else { "" };
             let (label, Tally { count, mean, .. }) = (table.label(sample.arm), sample.tally);
             let digits = |value: f64| format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value));

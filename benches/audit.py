@@ -1,0 +1,154 @@
+"""Tries to catch each method erring more often than δ, on instances where every other answer is wrong by a hair.
+
+Run it for the full audit; the tests run a small one.
+"""
+
+from timing import table  # isort: skip
+
+import math
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import lepsbai_fast as fast
+
+HAIR = 1e-4
+
+
+@dataclass
+class Edge:
+    """Answer 0 is the best, and the others are just more than `eps` behind."""
+
+    label: str
+    instance: fast.Instance
+    eps: float
+    options: dict = field(default_factory=dict)
+
+    def gaps(self) -> np.ndarray:
+        means = self.instance.answers @ self.instance.mu
+        return (means[0] - means) / (means[0] if "optimality" in self.options else 1)
+
+
+def independent(arms: int, noise=None, best: float = 0.5, eps: float = 0.5, **options) -> Edge:
+    means = np.r_[
+        best, np.full(arms - 1, best * (1 - eps) - HAIR if "optimality" in options else best - eps - HAIR)
+    ]
+    noise = noise or fast.Gaussian(1.0)
+    kind = (
+        "unknown σ"
+        if "assume" in options
+        else "σ = 1"
+        if isinstance(noise, fast.Gaussian)
+        else getattr(noise, "shape", f"rate {best}")
+    )
+    return Edge(
+        f"K = {arms}, {kind}{', multiplicative' * ('optimality' in options)}",
+        fast.Instance(np.eye(arms), means, noise=noise),
+        eps,
+        options,
+    )
+
+
+def linear(transductive: bool, noise=None, **options) -> Edge:
+    """Twenty answers in five dimensions, with an intercept: the first coordinate is the effect."""
+    rng = np.random.default_rng(0)
+    answers = np.c_[np.r_[0.5, np.full(19, -HAIR)], rng.uniform(-1, 1, (20, 3)), np.ones(20)]
+    arms = (
+        np.c_[rng.uniform(0, 0.5, 12), rng.uniform(-1, 1, (12, 3)), np.ones(12)] if transductive else answers
+    )
+    instance = fast.Instance(arms, [0.4, 0, 0, 0, 0.3], answers, noise or fast.Gaussian(0.5))
+    kind = "unknown σ" if "assume" in options else getattr(noise, "shape", "σ = 0.5")
+    return Edge(f"{'transductive' if transductive else 'linear'}, {kind}", instance, 0.2, options)
+
+
+def edges(sizes=(2, 10, 50)) -> Iterator[Edge]:
+    unknown = {"assume": fast.Gaussian()}
+    for arms in sizes:
+        yield independent(arms)
+        yield independent(arms, **unknown)
+        yield independent(arms, fast.Bernoulli(), 0.1, 0.05)
+        for shape in ("two-point", "skewed"):
+            yield independent(arms, fast.Bounded(0, 1, shape), 0.6, 0.2)
+    yield independent(sizes[0], best=1.0, optimality="multiplicative")
+    for transductive in (False, True):
+        yield linear(transductive)
+        yield linear(transductive, **unknown)
+        yield linear(transductive, fast.Bounded(0, 1, "skewed"))
+
+
+def methods(edge: Edge) -> Iterator[tuple[str, dict]]:
+    yield "batched", {"algorithm": "batched"}
+    if "assume" not in edge.options:
+        thresholds = ["log-det", "kaufmann-koolen"] + ["pairwise"] * (
+            len(edge.instance.arms) == len(edge.instance.mu)
+        )
+        for threshold in thresholds:
+            yield threshold, {"algorithm": "lingape", "threshold": threshold}
+
+
+def error_rate(edge: Edge, delta: float, runs: int, **options) -> float:
+    return fast.simulate(edge.instance, edge.eps, delta, runs, seed=0, **edge.options, **options).error_rate
+
+
+def miss_rate(edge: Edge, delta: float, runs: int, shrink: float = 1.0, **options) -> float:
+    """How often the certified ε, times `shrink`, is below the pick's true gap, at budgets from tiny to ample."""
+    gaps, arms = edge.gaps(), len(edge.instance.arms)
+
+    def misses(seed: int) -> bool:
+        budget = arms * 2 ** (1 + seed % 7)
+        result = fast.run(
+            edge.instance, edge.eps, delta, max_samples=budget, seed=seed, **edge.options, **options
+        )
+        return result.answer != 0 and shrink * result.certified_eps < gaps[result.answer]
+
+    with ThreadPoolExecutor(2) as pool:
+        return float(np.mean(list(pool.map(misses, range(runs)))))
+
+
+def passes(rate: float, delta: float, runs: int) -> bool:
+    """False if the rate is more than three standard errors above δ."""
+    return rate <= delta + 3 * math.sqrt(delta * (1 - delta) / runs)
+
+
+def main(runs: int = 4000) -> bool:
+    worst: dict[str, list[float]] = {}
+    for edge in edges():
+        for method, options in methods(edge):
+            rates = [
+                measure(edge, delta, runs, **options)
+                for measure in (error_rate, miss_rate)
+                for delta in (0.1, 0.3)
+            ]
+            worst[method] = np.maximum(worst.get(method, 0), rates).tolist()
+            print(f"{edge.label:32} {method:16}", *(f"{rate:.4f}" for rate in rates), flush=True)
+    table(
+        ["test", "errors, δ = 0.1", "errors, δ = 0.3", "misses, δ = 0.1", "misses, δ = 0.3"],
+        ([name, *rates] for name, rates in worst.items()),
+    )
+    loglog = [
+        [
+            name,
+            *(
+                error_rate(independent(arms), 0.1, runs, algorithm=name, threshold="heuristic-loglog")
+                for arms in (2, 10, 50)
+            ),
+        ]
+        for name in ("lingape", "lebai", "lett")
+    ]
+    table(["`heuristic-loglog`, δ = 0.1", "K = 2", "K = 10", "K = 50"], loglog)
+    # Telling the algorithm half the true σ divides its threshold by four.
+    sabotaged = error_rate(independent(10, assume=fast.Gaussian(0.5)), 0.1, runs, algorithm="batched")
+    print(f"\nwith a threshold made four times too low, Batched errs in {sabotaged:.1%} of runs at δ = 0.1")
+    held = all(
+        passes(rate, delta, runs)
+        for rates in worst.values()
+        for rate, delta in zip(rates, (0.1, 0.3) * 2, strict=True)
+    )
+    return held and not passes(sabotaged, 0.1, runs)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else "the audit failed")

@@ -1,0 +1,220 @@
+"""Nothing is lost: not across a save, a crash, a later release or any order of calls."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+import lepsbai_fast as fast
+from support import LIVE_NAMES, bernoulli, finish, python
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+STEPS = """
+    import sys
+    algorithm, first, last, source, target = sys.argv[1:]
+    hard = fast.instances.hard()
+    experiment = fast.Experiment.load(source) if source else fast.Experiment(hard.arms, 0.001, 1e-9, hard.noise, algorithm=algorithm, seed=1)
+    for step in range(int(first), int(last)):
+        experiment.ask(1 + step % 4)
+        if step > 2:
+            batch = experiment.pending[step % 2]
+            experiment.tell(batch.arms, hard.arms[batch.arms, 0] + np.random.default_rng(step).standard_normal(len(batch)), batch)
+    experiment.save(target)
+"""
+
+
+@pytest.mark.parametrize("algorithm", ["batched", "lebai", "xy-static"])
+def test_a_new_process_goes_on_identically(algorithm, tmp_path):
+    whole, half, resumed = (tmp_path / name for name in ("whole", "half", "resumed"))
+    python(STEPS, algorithm, 0, 200, "", whole)
+    python(STEPS, algorithm, 0, 100, "", half)
+    python(STEPS, algorithm, 100, 200, half, resumed)
+    assert len(json.loads(half.read_text())["pending"]) == 3
+    assert whole.read_text() == resumed.read_text()
+
+
+def test_a_kill_during_save_leaves_a_whole_file(tmp_path):
+    code = """
+import sys, numpy as np, lepsbai_fast as fast
+experiment = fast.Experiment(np.eye(2), 0, 1e-9, fast.Gaussian(1), model_check=False)
+experiment.add_batch(np.arange(200_000) % 2, np.random.default_rng(0).standard_normal(200_000))
+while True:
+    experiment.save(sys.argv[1])
+    print(flush=True)
+"""
+    path = tmp_path / "experiment.json"
+    for delay in np.linspace(0, 0.03, 6):
+        with subprocess.Popen([sys.executable, "-c", code, path], stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            time.sleep(delay)
+            process.kill()
+        assert fast.Experiment.load(path).result().samples == 200_000
+
+
+def test_a_failed_save_leaves_the_earlier_file_and_no_litter(tmp_path, monkeypatch):
+    experiment, path = fast.Experiment(np.eye(2), 0, 0.1, fast.Gaussian(1)), tmp_path / "experiment.json"
+    experiment.save(path)
+    earlier = path.read_text()
+    experiment.ask()
+    monkeypatch.setattr("os.fsync", lambda _: open(tmp_path / "no" / "disk"))  # noqa: SIM115
+    with pytest.raises(FileNotFoundError):
+        experiment.save(path)
+    assert (path.read_text(), list(tmp_path.iterdir())) == (earlier, [path])
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        (lambda text: text[: len(text) // 2], "not a whole saved experiment"),
+        (lambda text: "", "not a whole saved experiment"),
+        (lambda text: '{"a": 1}', "not a whole saved experiment"),
+        (lambda text: text.replace('"version":1', '"version":2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"delta":0.05', '"delta":7'), "delta"),
+        (lambda text: text.replace('{"ask":{"batch":1', '{"ask":{"batch":9'), "damaged"),
+        (lambda text: text.replace('"columns":{"colour":[', '"columns":{"colour":[1,'), "damaged"),
+    ],
+)
+def test_a_damaged_file_gets_a_clear_error(damage, reason, tmp_path):
+    path = tmp_path / "damaged.json"
+    path.write_text(damage((FIXTURES / "version-1-running.json").read_text()))
+    with pytest.raises(ValueError, match=reason):
+        fast.Experiment.load(path)
+
+
+def test_load_runs_no_formula(tmp_path):
+    marker, path = tmp_path / "ran", tmp_path / "experiment.json"
+    saved = json.loads((FIXTURES / "version-1-running.json").read_text())
+    saved["notes"]["arms"]["formula"] = f"I(open({str(marker)!r}, 'w').write('x'))"
+    path.write_text(json.dumps(saved))
+    fast.Experiment.load(path).ask().to_frame()
+    assert not marker.exists()
+
+
+def test_version_1_files_open_whole():
+    running = fast.Experiment.load(FIXTURES / "version-1-running.json")
+    result = running.result()
+    assert (result.status, result.counts.tolist()) == ("running", [10, 12, 10, 8])
+    assert [(batch.id, batch.counts.tolist()) for batch in running.pending] == [
+        (2, [0, 1, 0, 1]),
+        (3, [1, 1, 0, 0]),
+    ]
+    assert list(result.to_frame()["colour"]) == ["red", "red", "blue", "blue"]
+    measure = bernoulli([0.2, 0.4, 0.5, 0.7], 0)
+    for batch in running.pending:
+        running.tell(batch.arms, measure(batch.arms), batch)
+    assert finish(running, measure).name == "colour=blue, size=2"
+
+    stopped = fast.Experiment.load(FIXTURES / "version-1-stopped.json").result()
+    assert (stopped.answer, stopped.certified, stopped.samples, stopped.certified_eps) == (
+        1,
+        True,
+        8,
+        0.014986515248892829,
+    )
+    rejected = fast.Experiment.load(FIXTURES / "version-1-rejected.json").result()
+    assert (rejected.status, rejected.samples) == ("model-rejected", 5)
+
+
+class Bookkeeping(RuleBasedStateMachine):
+    """Keeps its own books beside an experiment that is saved and loaded, and a twin that never is."""
+
+    @initialize(
+        algorithm=st.sampled_from(["batched"] * 6 + LIVE_NAMES),
+        budget=st.sampled_from([None, 60]),
+        linear=st.booleans(),
+    )
+    def start(self, algorithm, budget, linear):
+        arms = [[1, 0], [0, 1], [1, 1]] if linear else np.eye(3)
+        self.both = [
+            fast.Experiment(arms, 0.3, 0.1, fast.Gaussian(1), algorithm=algorithm, max_samples=budget, seed=1)
+            for _ in range(2)
+        ]
+        self.rng, self.open, self.budget, self.verdict = np.random.default_rng(0), {}, budget, None
+        self.counts, self.sums = np.zeros(3, int), np.zeros(3)
+
+    def measure(self, arms):
+        values = np.array([0.5, 1, 1.5])[arms] + self.rng.standard_normal(len(arms))
+        self.counts += np.bincount(arms, minlength=3)
+        self.sums += np.bincount(arms, values, 3)
+        return values
+
+    def has_room(self):
+        return not self.both[0].done and self.counts.sum() + sum(map(len, self.open.values())) < (
+            self.budget or np.inf
+        )
+
+    @precondition(has_room)
+    @rule(size=st.sampled_from([None, 1, 2, 7, 40]))
+    def ask(self, size):
+        batch, twin = (experiment.ask(size) for experiment in self.both)
+        assert batch == twin
+        self.open[batch.id] = batch.arms
+
+    @precondition(lambda self: self.open)
+    @rule(data=st.data(), how=st.sampled_from(["tell", "tell", "totals", "drop"]), whole=st.booleans())
+    def reply(self, data, how, whole):
+        batch = data.draw(st.sampled_from(sorted(self.open)))
+        arms, self.open[batch] = (self.open[batch], []) if whole else np.split(self.open[batch], [1])
+        values = None if how == "drop" else self.measure(arms)
+        for experiment in self.both:
+            if how == "totals":
+                experiment.tell_totals(
+                    np.bincount(arms, minlength=3), np.bincount(arms, values, 3), batch=batch
+                )
+            else:
+                experiment.drop(arms, batch) if how == "drop" else experiment.tell(arms, values, batch)
+        if not len(self.open[batch]):
+            del self.open[batch]
+
+    @rule(arms=st.lists(st.integers(0, 2), max_size=6), fixed=st.booleans())
+    def add(self, arms, fixed):
+        values = self.measure(np.array(arms, int))
+        for experiment in self.both:
+            experiment.add_batch(arms, values, fixed)
+
+    @precondition(lambda self: self.budget)
+    @rule()
+    def extend(self):
+        self.budget += 15
+        for experiment in self.both:
+            experiment.extend(self.budget)
+
+    @rule()
+    def refused(self):
+        with pytest.raises(ValueError, match="awaits only|not awaited|could belong"):
+            self.both[0].tell([0] * 500, [0] * 500)
+
+    @rule()
+    def save_and_load(self):
+        with tempfile.TemporaryDirectory() as folder:
+            self.both[0].save(Path(folder) / "saved.json")
+            self.both[0] = fast.Experiment.load(Path(folder) / "saved.json")
+
+    @invariant()
+    def the_books_agree(self):
+        experiment, result = self.both[0], self.both[0].result()
+        assert experiment == self.both[1]
+        assert result == self.both[1].result()
+        np.testing.assert_array_equal(result.counts, self.counts)
+        assert {batch.id: sorted(batch.arms) for batch in experiment.pending} == {
+            batch: sorted(arms) for batch, arms in self.open.items()
+        }
+        if len(result.estimate) == 3:
+            np.testing.assert_allclose(result.means * self.counts, self.sums, atol=1e-9)
+        assert self.verdict in (None, (result.status, result.answer, result.certified_eps))
+        if result.status == "stopped":
+            self.verdict = result.status, result.answer, result.certified_eps
+        assert experiment.done or self.open or self.has_room()
+
+
+TestBookkeeping = Bookkeeping.TestCase
+TestBookkeeping.settings = settings(max_examples=100, stateful_step_count=40)

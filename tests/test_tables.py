@@ -1,0 +1,146 @@
+"""Options, frames, HTML and plots."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib import pyplot
+
+import lepsbai_fast as fast
+from support import gaussian
+
+TABLE = {"ligand": ["a", "a", "b", "b", "c", "c"], "base": ["x", "y"] * 3}
+MEANS = [0, 1, 2, 3, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        dict,
+        pd.DataFrame,
+        pl.DataFrame,
+        lambda table: pd.DataFrame(table, index=range(9, 3, -1), dtype="category"),
+    ],
+)
+def test_any_table_gives_the_same_experiment(make):
+    result, expected = (
+        fast.identify(
+            gaussian(MEANS, 1, 0), fast.Options(table, "ligand + base"), 0.2, 0.01, fast.Gaussian(), seed=0
+        )
+        for table in (make(TABLE), TABLE)
+    )
+    assert result == expected
+    assert (result.name, len(result.estimate)) == ("ligand=b, base=y", 4)
+    for library in ("pandas", "polars"):
+        assert list(result.to_frame(library).columns) == [
+            "answer",
+            "name",
+            "mean",
+            "low",
+            "high",
+            "pick",
+            "ligand",
+            "base",
+        ]
+
+
+def test_without_a_formula_nothing_is_assumed():
+    np.testing.assert_array_equal(fast.Options(TABLE).features, np.eye(6))
+    assert fast.Options(pd.DataFrame({"x": [1, 2]}, index=["low", "high"])).names == ("low", "high")
+    assert fast.Options(pl.Series([10, 20])).names == ("10", "20")
+
+
+def test_collinear_dummies_and_raw_units():
+    doses = np.array([0, 50, 100, 200, 400], np.int16)
+    table = pd.DataFrame({"N": np.repeat(doses, 2), "kind": ["a", "b"] * 5})
+    options = fast.Options(table, "N + I(N**2) + I(2 * N) + I(N**8) + kind + I(kind == 'a')")
+    means = table["N"] * (400.0 - table["N"]) / 1e4 + (table["kind"] == "b")
+    assert (
+        fast.identify(gaussian(means, 0.5, 0), options, 0.1, 0.01, fast.Gaussian(0.5), seed=0).name
+        == "N=200, kind=b"
+    )
+
+
+def test_answers_are_encoded_like_the_arms():
+    arms = fast.Options({"x": [0, 1, 2, 3], "kind": list("abab")}, "center(x) + kind")
+    np.testing.assert_array_equal(
+        arms.features_of(fast.Options({"kind": ["b"], "x": [3]})), arms.features[[3]]
+    )
+    with pytest.raises(ValueError, match="'c'"):
+        arms.features_of(fast.Options({"kind": ["c"], "x": [3]}))
+    with pytest.raises(ValueError, match="'z' is not among the arms"):
+        fast.Experiment(fast.Options(["x", "y"]), 0.1, 0.1, fast.Bernoulli(), fast.Options(["y", "z"]))
+
+
+@pytest.mark.parametrize(
+    ("table", "formula", "reason"),
+    [
+        (["a", "a"], None, "2 rows called 'a'"),
+        ("abc", None, "list"),
+        ({}, None, "columns"),
+        ({"x": [1], "y": [1, 2]}, None, "one length"),
+        ({"x": [1, None]}, "x", "formula"),
+        ({"x": [1, 2]}, "y", "formula"),
+        ({"x": [1, 2]}, "x +* (", "formula"),
+        ({"x": [1, 2], "y": [3, 4]}, "y ~ x", "right-hand side"),
+        ({"x": [0, 2]}, "log(x)", "arms"),
+        (range(3000), None, "limit"),
+    ],
+)
+def test_a_bad_table_is_refused(table, formula, reason):
+    with pytest.raises((ValueError, TypeError), match=reason):
+        fast.Experiment(fast.Options(table, formula), 0.1, 0.1, fast.Bernoulli())
+
+
+def test_replies_by_name_from_a_worksheet():
+    experiment = fast.Experiment(fast.Options(["3", "b", "0"]), 0.1, 0.1, fast.Gaussian(1))
+    sheet = experiment.ask(30).to_frame("polars").reverse()
+    experiment.tell(sheet["name"], sheet["arm"])
+    assert experiment.result().means.tolist() == [0, 1, 2]
+
+
+NAMES = ["<script>alert(1)</script>", r"$\broken{$ & 5%", "_plain"]
+
+
+def test_names_stay_text():
+    experiment = fast.Experiment(fast.Options(NAMES), 0.1, 0.1, fast.Gaussian(1), seed=0)
+    experiment.add_batch(NAMES * 3, [9, 1, 0] * 3, fixed_design=True)
+    assert "<script>" not in experiment._repr_html_()
+    assert "&lt;script&gt;" in experiment._repr_html_()
+    for plot in (fast.plots.limits, fast.plots.allocation):
+        ax = plot(experiment.result())
+        ax.figure.canvas.draw()
+        assert [label.get_text() for label in ax.get_yticklabels()] == NAMES
+    pyplot.close("all")
+
+
+def test_plots_show_the_data():
+    hard = fast.instances.hard()
+    result = fast.run(hard, 0.05, 0.1, seed=0, trace=True)
+    np.testing.assert_array_equal(fast.plots.evidence(result).lines[0].get_ydata(), result.trace.evidence)
+    assert [bar.get_width() for bar in fast.plots.allocation(result).patches] == sorted(
+        result.counts, reverse=True
+    )
+    ax = fast.compare(hard, 0.05, 0.1, dict(zip(NAMES, ["lebai", "batched"], strict=False)), 20).plot()
+    ax.figure.canvas.draw()
+    assert [label.get_text() for label in ax.get_yticklabels()] == NAMES[:2]
+    fast.plots.limits(fast.run(hard, 0.05, 0.1, max_samples=0)).figure.canvas.draw()
+    with pytest.raises(ValueError, match="trace=True"):
+        fast.plots.evidence(fast.run(hard, 0.05, 0.1))
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("module", "use", "extra"),
+    [
+        ("formulaic", lambda: fast.Options(TABLE, "base"), "formula"),
+        ("polars", lambda: fast.run(fast.instances.hard(), 1, 0.1).to_frame("polars"), "polars"),
+        ("matplotlib.pyplot", lambda: fast.plots.allocation(fast.run(fast.instances.hard(), 1, 0.1)), "plot"),
+    ],
+)
+def test_a_missing_extra_says_what_to_install(module, use, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf"pip install .*\[{extra}\]"):
+        use()
