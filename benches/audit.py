@@ -33,9 +33,7 @@ class Edge:
 
 
 def independent(arms: int, noise=None, best: float = 0.5, eps: float = 0.5, **options) -> Edge:
-    means = np.r_[
-        best, np.full(arms - 1, best * (1 - eps) - HAIR if "optimality" in options else best - eps - HAIR)
-    ]
+    means = np.r_[best, np.full(arms - 1, best * (1 - eps) - HAIR if "optimality" in options else best - eps - HAIR)]
     noise = noise or fast.Gaussian(1.0)
     kind = (
         "unknown σ"
@@ -56,9 +54,7 @@ def linear(transductive: bool, noise=None, **options) -> Edge:
     """Twenty answers in five dimensions, with an intercept: the first coordinate is the effect."""
     rng = np.random.default_rng(0)
     answers = np.c_[np.r_[0.5, np.full(19, -HAIR)], rng.uniform(-1, 1, (20, 3)), np.ones(20)]
-    arms = (
-        np.c_[rng.uniform(0, 0.5, 12), rng.uniform(-1, 1, (12, 3)), np.ones(12)] if transductive else answers
-    )
+    arms = np.c_[rng.uniform(0, 0.5, 12), rng.uniform(-1, 1, (12, 3)), np.ones(12)] if transductive else answers
     instance = fast.Instance(arms, [0.4, 0, 0, 0, 0.3], answers, noise or fast.Gaussian(0.5))
     kind = "unknown σ" if "assume" in options else getattr(noise, "shape", "σ = 0.5")
     return Edge(f"{'transductive' if transductive else 'linear'}, {kind}", instance, 0.2, options)
@@ -82,9 +78,7 @@ def edges(sizes=(2, 10, 50)) -> Iterator[Edge]:
 def methods(edge: Edge) -> Iterator[tuple[str, dict]]:
     yield "batched", {"algorithm": "batched"}
     if "assume" not in edge.options:
-        thresholds = ["log-det", "kaufmann-koolen"] + ["pairwise"] * (
-            len(edge.instance.arms) == len(edge.instance.mu)
-        )
+        thresholds = ["log-det", "kaufmann-koolen"] + ["pairwise"] * (len(edge.instance.arms) == len(edge.instance.mu))
         for threshold in thresholds:
             yield threshold, {"algorithm": "lingape", "threshold": threshold}
 
@@ -99,9 +93,7 @@ def miss_rate(edge: Edge, delta: float, runs: int, shrink: float = 1.0, **option
 
     def misses(seed: int) -> bool:
         budget = arms * 2 ** (1 + seed % 7)
-        result = fast.run(
-            edge.instance, edge.eps, delta, max_samples=budget, seed=seed, **edge.options, **options
-        )
+        result = fast.run(edge.instance, edge.eps, delta, max_samples=budget, seed=seed, **edge.options, **options)
         return result.answer != 0 and shrink * result.certified_eps < gaps[result.answer]
 
     with ThreadPoolExecutor(2) as pool:
@@ -118,9 +110,7 @@ def main(runs: int = 4000) -> bool:
     for edge in edges():
         for method, options in methods(edge):
             rates = [
-                measure(edge, delta, runs, **options)
-                for measure in (error_rate, miss_rate)
-                for delta in (0.1, 0.3)
+                measure(edge, delta, runs, **options) for measure in (error_rate, miss_rate) for delta in (0.1, 0.3)
             ]
             worst[method] = np.maximum(worst.get(method, 0), rates).tolist()
             print(f"{edge.label:32} {method:16}", *(f"{rate:.4f}" for rate in rates), flush=True)
@@ -143,9 +133,7 @@ def main(runs: int = 4000) -> bool:
     sabotaged = error_rate(independent(10, assume=fast.Gaussian(0.5)), 0.1, runs, algorithm="batched")
     print(f"\nwith a threshold made four times too low, Batched errs in {sabotaged:.1%} of runs at δ = 0.1")
     held = all(
-        passes(rate, delta, runs)
-        for rates in worst.values()
-        for rate, delta in zip(rates, (0.1, 0.3) * 2, strict=True)
+        passes(rate, delta, runs) for rates in worst.values() for rate, delta in zip(rates, (0.1, 0.3) * 2, strict=True)
     )
     return held and not passes(sabotaged, 0.1, runs)
 

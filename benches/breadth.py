@@ -41,9 +41,7 @@ def live(instance: fast.Instance, eps: float, **options):
     means, rng = instance.arms @ instance.mu, np.random.default_rng(0)
 
     def work(seed: int) -> float:
-        experiment = fast.Experiment(
-            instance.arms, eps, 1e-100, instance.noise, instance.answers, seed=seed, **options
-        )
+        experiment = fast.Experiment(instance.arms, eps, 1e-100, instance.noise, instance.answers, seed=seed, **options)
         for noise in rng.standard_normal(1000):
             arms = experiment.ask(1).arms
             experiment.tell(arms, means[arms] + noise)

@@ -8,11 +8,9 @@ use lepsbai_core::random::generic_weight;
 fn kernels(criterion: &mut Criterion) {
     for (dimension, len) in [(2, 4), (12, 20), (13, 37), (20, 200), (50, 2000)] {
         let entry = |row: usize, column: usize| generic_weight(row * dimension + column) - 0.75;
-        let arms = Rows::from_fn(len, dimension, |row, out| {
-            *out = Vector::from_fn(dimension, |column| entry(row, column))
-        });
-        let (weights, point, mut out) =
-            (Vector::from_fn(len, generic_weight), arms.row(0), Vector::zeros(len));
+        let arms =
+            Rows::from_fn(len, dimension, |row, out| *out = Vector::from_fn(dimension, |column| entry(row, column)));
+        let (weights, point, mut out) = (Vector::from_fn(len, generic_weight), arms.row(0), Vector::zeros(len));
         let mut factor = Factor::of(&arms, &weights, 0.1);
         let mut group = criterion.benchmark_group(format!("d={dimension} K={len}"));
         group.throughput(Throughput::Elements((len * dimension * (dimension + 1) / 2) as u64));

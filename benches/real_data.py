@@ -42,9 +42,7 @@ class Replay:
                 arms = experiment.ask().arms
                 experiment.tell(arms, self.measure(arms, rng))
         result, best = experiment.result(), self.true_means.max()
-        is_wrong = self.true_means[result.answer] < best - self.eps * (
-            best if "optimality" in self.options else 1
-        )
+        is_wrong = self.true_means[result.answer] < best - self.eps * (best if "optimality" in self.options else 1)
         return (
             result.samples,
             result.certified,
@@ -59,13 +57,9 @@ def corn(folder: Path) -> Replay:
     doses = plots[["N", "P"]].drop_duplicates()
     arms = fast.Options(doses, "N + P + sqrt(N) + sqrt(P) + sqrt(N * P)")
     answers = fast.Options(
-        pd.MultiIndex.from_product([np.unique(plots.N), np.unique(plots.P)], names=["N", "P"]).to_frame(
-            index=False
-        )
+        pd.MultiIndex.from_product([np.unique(plots.N), np.unique(plots.P)], names=["N", "P"]).to_frame(index=False)
     )
-    rows = arms.features[
-        pd.MultiIndex.from_frame(doses).get_indexer(pd.MultiIndex.from_frame(plots[["N", "P"]]))
-    ]
+    rows = arms.features[pd.MultiIndex.from_frame(doses).get_indexer(pd.MultiIndex.from_frame(plots[["N", "P"]]))]
     mu = np.linalg.lstsq(rows, plots.crop, rcond=None)[0]
     residuals, means = (
         (plots.crop - rows @ mu).to_numpy() * np.sqrt(len(rows) / (len(rows) - len(mu))),
@@ -121,21 +115,16 @@ def rows(folder: Path):
     conditions = ["ligand", "base"]
     experiments = {
         "corn: 57 doses, 81 answers, ε = 5 bu/acre": [corn(folder)] * RUNS,
-        "reactions: 12 conditions, no formula, ε = 2 points": [reactions(folder, conditions, False, 2)]
-        * RUNS,
+        "reactions: 12 conditions, no formula, ε = 2 points": [reactions(folder, conditions, False, 2)] * RUNS,
         "the same, main effects": [reactions(folder, conditions, True, 2)] * RUNS,
-        "reactions: 276 conditions, no formula, ε = 2 points": [
-            reactions(folder, [*conditions, "additive"], False, 2)
-        ]
+        "reactions: 276 conditions, no formula, ε = 2 points": [reactions(folder, [*conditions, "additive"], False, 2)]
         * (RUNS // 4),
         "the same, main effects ": [reactions(folder, [*conditions, "additive"], True, 2)] * (RUNS // 4),
         "headlines: 200 tests, ε = 10%": headlines(folder),
     }
     for label, replays in experiments.items():
         for equal_split in (False, True):
-            samples, *flags = np.transpose(
-                [replay.play(seed, equal_split) for seed, replay in enumerate(replays)]
-            )
+            samples, *flags = np.transpose([replay.play(seed, equal_split) for seed, replay in enumerate(replays)])
             yield (
                 "" if equal_split else label,
                 "equal split" if equal_split else "Batched",

@@ -71,9 +71,7 @@ deviations: list[float] = []
 
 
 @cache
-def study(
-    instance: str, algorithm, delta: float = 0.1, optimality: str = "multiplicative", **options
-) -> fast.Study:
+def study(instance: str, algorithm, delta: float = 0.1, optimality: str = "multiplicative", **options) -> fast.Study:
     """`instance` is "answers" or "basis" for the hard one, or the dimension of the random ones."""
     if algorithms.resolve(algorithm).uses_threshold:
         options["threshold"] = "heuristic-paper"
@@ -81,9 +79,7 @@ def study(
         fast.instances.random(int(instance), EPS, seed) for seed in range(RUNS)
     ]
     runs = 1 if isinstance(problems, list) else RUNS
-    return fast.simulate(
-        problems, EPS, delta, runs, algorithm=algorithm, optimality=optimality, seed=0, **options
-    )
+    return fast.simulate(problems, EPS, delta, runs, algorithm=algorithm, optimality=optimality, seed=0, **options)
 
 
 def beside(ours: fast.Study, published: float | None) -> str:
@@ -102,22 +98,15 @@ def figure(name: str, studies: dict[str, fast.Study], bound: float | None = None
 
 def recommendation_rules(bound: float) -> None:
     rules = ("greedy", "furthest", "instantaneous-furthest")
-    studies = {
-        (name, rule): study("basis", name, recommend=rule) for name in BY_RECOMMENDATION for rule in rules
-    }
+    studies = {(name, rule): study("basis", name, recommend=rule) for name in BY_RECOMMENDATION for rule in rules}
     rows = [
         [
             LABELS[name],
-            *(
-                beside(studies[name, rule], value)
-                for rule, value in zip(rules, (greedy, None, furthest), strict=True)
-            ),
+            *(beside(studies[name, rule], value) for rule, value in zip(rules, (greedy, None, furthest), strict=True)),
         ]
         for name, (greedy, furthest) in BY_RECOMMENDATION.items()
     ]
-    table(
-        ["arms e₁, e₂", *rules], [*rows, [LABELS["batched"], "", "", beside(study("basis", "batched"), None)]]
-    )
+    table(["arms e₁, e₂", *rules], [*rows, [LABELS["batched"], "", "", beside(study("basis", "batched"), None)]])
     labelled = {f"{LABELS[name]}, {rule}": value for (name, rule), value in studies.items()}
     figure("recommendation-rules", labelled | {LABELS["batched"]: study("basis", "batched")}, bound)
 
@@ -181,13 +170,10 @@ def random_instances() -> None:
 def time_ratios(eps: float, optimality: str) -> np.ndarray:
     """T_ε over the greedy answer's time, for the draws in which the furthest answer is another."""
     rng, edge = np.random.default_rng(0), np.arccos(1 - eps)
-    angles = np.c_[
-        np.zeros(DRAWS), rng.uniform(-edge, edge, DRAWS), rng.uniform(edge, 2 * np.pi - edge, (DRAWS, 2))
-    ]
+    angles = np.c_[np.zeros(DRAWS), rng.uniform(-edge, edge, DRAWS), rng.uniform(edge, 2 * np.pi - edge, (DRAWS, 2))]
     answers = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     times = [
-        fast.characteristic_time(fast.Instance(rows, rows[0]), eps, optimality, tolerance=1e-5)
-        for rows in answers
+        fast.characteristic_time(fast.Instance(rows, rows[0]), eps, optimality, tolerance=1e-5) for rows in answers
     ]
     return np.array([each.value / each.greedy_value for each in times if each.answer != 0])
 
@@ -241,8 +227,7 @@ def variants(bound: float) -> None:
         ([kind, *(beside(tracked[kind, forced], None) for forced in (True, False))] for kind in "CD"),
     )
     labelled = {
-        f"{kind}-tracking, {'forced' if forced else 'not forced'}": value
-        for (kind, forced), value in tracked.items()
+        f"{kind}-tracking, {'forced' if forced else 'not forced'}": value for (kind, forced), value in tracked.items()
     }
     figure("tracking-and-forced-exploration", labelled | {LABELS["batched"]: plain[LABELS["batched"]]}, bound)
 
@@ -259,6 +244,5 @@ if __name__ == "__main__":
     furthest_answers()
     variants(lower_bound)
     missed = sum(abs(deviation) > 0.08 for deviation in deviations)
-    print(
-        f"\n{len(deviations) - missed} of {len(deviations)} published means are met within 8%; {time.monotonic() - start:.0f} s; figures in {FOLDER}"
-    )
+    print(f"\n{len(deviations) - missed} of {len(deviations)} published means are met within 8%")
+    print(f"{time.monotonic() - start:.0f} s; the figures are in {FOLDER}")

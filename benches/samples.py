@@ -24,9 +24,7 @@ PROBLEMS = {
     ),
     "factorial([3, 4, 5])": (fast.instances.factorial([3, 4, 5]), 0.1, 0.05, {}),
     "30 arms, 200 answers, d = 8": (
-        fast.Instance(
-            fast.instances.sphere(8, 30, 1).arms, np.eye(8)[0], fast.instances.sphere(8, 200, 2).arms
-        ),
+        fast.Instance(fast.instances.sphere(8, 30, 1).arms, np.eye(8)[0], fast.instances.sphere(8, 200, 2).arms),
         0.05,
         0.05,
         {},
@@ -64,9 +62,7 @@ def unknown_sigma():
         cells = []
         for delta in (0.1, 1e-3, 1e-6):
             known, unknown = (
-                fast.simulate(
-                    instance, eps, delta, RUNS // 2, algorithm="batched", assume=assume, seed=2
-                ).mean
+                fast.simulate(instance, eps, delta, RUNS // 2, algorithm="batched", assume=assume, seed=2).mean
                 for assume in (None, fast.Gaussian())
             )
             cells.append(f"{unknown / known:.2f} of {known:,.0f}")

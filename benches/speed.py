@@ -69,9 +69,7 @@ def calls():
 
 
 def ratios():
-    one, two = (
-        once(lambda count=count: fast.simulate(HARD, 0.01, 0.1, 4000, count, seed=0)) for count in (1, 2)
-    )
+    one, two = (once(lambda count=count: fast.simulate(HARD, 0.01, 0.1, 4000, count, seed=0)) for count in (1, 2))
     yield "`simulate`, one thread over two", one, two
     for d, arms, tolerance in [(20, 200, 1e-6), (50, 2000, 1e-4)]:
         instance = fast.instances.sphere(d, arms)
@@ -89,9 +87,7 @@ def ratios():
         fast.run(instance, 0.05, 0.01, seed=0, **options)
         times.append(
             seconds_each(
-                lambda _, o=options: (
-                    counts.append(fast.run(instance, 0.05, 0.01, seed=1, **o).counts) or 5000
-                ),
+                lambda _, o=options: counts.append(fast.run(instance, 0.05, 0.01, seed=1, **o).counts) or 5000,
                 1e-4,
                 2,
             )
@@ -101,18 +97,14 @@ def ratios():
 
     def batched(gap: float) -> float:
         problem = fast.Instance(np.eye(5), gap * np.array([1, 0, -0.5, -1, -2]))
-        return seconds_each(
-            lambda seed: fast.run(problem, gap / 10, 0.05, algorithm="batched", seed=seed).certified
-        )
+        return seconds_each(lambda seed: fast.run(problem, gap / 10, 0.05, algorithm="batched", seed=seed).certified)
 
     yield "Batched: a run of about 10⁹ samples over one of 10³", batched(2.5e-4), batched(0.25)
 
 
 def tenfold():
     def growth(make) -> tuple[float, float]:
-        return tuple(
-            seconds_each(lambda seed, work=make(scale): work(seed) > 0, 0.05, 3) for scale in (10, 1)
-        )
+        return tuple(seconds_each(lambda seed, work=work: work(seed) > 0, 0.05, 3) for work in map(make, (10, 1)))
 
     answers = unit_vectors(100, 10, 1)
     yield (
@@ -130,13 +122,9 @@ def tenfold():
 if __name__ == "__main__":
     if sys.argv[1:] == ["memory"]:
         result = fast.run(many_answers(), 0.05, 0.01, algorithm="batched", seed=0)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-            2**20 if sys.platform == "darwin" else 2**10
-        )
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         sys.exit(
-            print(
-                f"\nBatched with 100,000 answers: {result.samples:,} samples, {peak:.0f} MB for the whole process"
-            )
+            print(f"\nBatched with 100,000 answers: {result.samples:,} samples, {peak:.0f} MB for the whole process")
         )
     print(f"instruction set: {fast.instruction_set()}", flush=True)
     subprocess.run([sys.executable, __file__, "memory"], check=True)

@@ -20,8 +20,7 @@ import lepsbai_fast as fast
 from lepsbai_fast import reference
 
 FIXTURES = [
-    json.loads(path.read_text())
-    for path in sorted((Path(__file__).parents[1] / "tests" / "fixtures").glob("*.json"))
+    json.loads(path.read_text()) for path in sorted((Path(__file__).parents[1] / "tests" / "fixtures").glob("*.json"))
 ]
 NUMBERS = [
     0,
@@ -162,9 +161,7 @@ def drift() -> None:
     result = fast.run(fast.Instance(arms, [1, 3e-7, -1e-9]), 0, 1e-100, max_samples=10**9 + 9000, seed=0)
     scaled = reference.Model(arms / arms.max(axis=0), arms / arms.max(axis=0), 0)
     fresh = scaled.glr(result.estimate * arms.max(axis=0), result.answer, result.counts)
-    print(
-        f"{result.samples:,} rounds: running GLR {result.evidence!r}, fresh {fresh!r}, off by {abs(result.evidence / fresh - 1):.1e}"
-    )
+    print(f"{result.samples:,} rounds: the running GLR is off by {abs(result.evidence / fresh - 1):.1e}")
 
 
 if __name__ == "__main__":

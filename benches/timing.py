@@ -32,14 +32,10 @@ def unit_vectors(count: int, d: int, seed: int) -> np.ndarray:
     )
 
 
-def rounds_of(
-    instance: fast.Instance, rounds: int, eps: float = 0.0, **options: object
-) -> Callable[[int], float]:
+def rounds_of(instance: fast.Instance, rounds: int, eps: float = 0.0, **options: object) -> Callable[[int], float]:
     """Work that plays `rounds` rounds after the initial pulls, at a δ too small to stop it early."""
     arms = len(instance.arms)
-    return lambda seed: (
-        fast.run(instance, eps, 1e-100, max_samples=arms + rounds, seed=seed, **options).samples - arms
-    )
+    return lambda seed: fast.run(instance, eps, 1e-100, max_samples=arms + rounds, seed=seed, **options).samples - arms
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

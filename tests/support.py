@@ -117,11 +117,7 @@ def cases(
     if multiplicative:
         signs = np.sign(answers @ mu)[:, None]
         arms, answers = (arms * signs if answers is arms else arms), answers * signs
-    sigma = (
-        rng.uniform(0.5, 2, count)
-        if draw(st.booleans())
-        else np.full(count, draw(st.sampled_from([0.5, 1.0])))
-    )
+    sigma = rng.uniform(0.5, 2, count) if draw(st.booleans()) else np.full(count, draw(st.sampled_from([0.5, 1.0])))
     return Case(
         arms,
         answers,

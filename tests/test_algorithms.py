@@ -9,9 +9,7 @@ import lepsbai_fast as fast
 from lepsbai_fast.algorithms import BY_NAME, BernoulliGrid, DecreasingGrid, GeometricGrid, LeBAI, SpectralTaS
 from support import assert_rate_at_most, finish, gaussian, unit
 
-EXACT = [
-    BY_NAME[name] for name in ("lazy-tas", "lingame", "dkm", "lingape", "xy-static", "xy-adaptive", "rage")
-]
+EXACT = [BY_NAME[name] for name in ("lazy-tas", "lingame", "dkm", "lingape", "xy-static", "xy-adaptive", "rage")]
 PROVED = [
     *(make() for make in BY_NAME.values()),
     *(make(eps_aware=True) for make in EXACT),

@@ -58,9 +58,7 @@ def test_every_run_ends_within_sight_of_the_bound(case):
 
 @pytest.mark.parametrize("tilt", [1e-3, 1e-6, 1e-9])
 def test_arms_that_almost_span_a_direction(tilt):
-    instance = fast.Instance(
-        [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, -1, 0]], [0.3, 0, 1], [[1, 0, tilt], [0, 1, 0]]
-    )
+    instance = fast.Instance([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, -1, 0]], [0.3, 0, 1], [[1, 0, tilt], [0, 1, 0]])
     study = fast.simulate(instance, 0.05, 0.05, 200, algorithm="batched", max_samples=10**5, seed=0)
     assert study.stopped.all()
 
@@ -95,13 +93,10 @@ def test_a_fixed_batch_size(size):
 def test_the_certified_eps_shrinks_with_the_budget_and_meets_eps_at_the_stop(goal):
     def results(budget):
         return [
-            fast.run(TEN, 0.02, 0.05, algorithm="batched", max_samples=budget, seed=seed, **goal)
-            for seed in range(15)
+            fast.run(TEN, 0.02, 0.05, algorithm="batched", max_samples=budget, seed=seed, **goal) for seed in range(15)
         ]
 
-    small, large, whole = (
-        [result.certified_eps for result in results(budget)] for budget in (400, 1600, None)
-    )
+    small, large, whole = ([result.certified_eps for result in results(budget)] for budget in (400, 1600, None))
     assert np.inf > np.median(small) > np.median(large) > 0.02 >= max(whole)
     assert all(result.certified_eps >= 0.02 for result in results(1600) if result.status == "budget")
 
@@ -111,10 +106,7 @@ def test_the_certified_eps_shrinks_with_the_budget_and_meets_eps_at_the_stop(goa
 def test_limits_cover_all_the_means_at_once(algorithm, noise):
     means = np.array([0.7, 0.6, 0.3])
     limits = np.array(
-        [
-            fast.run(unit(means, noise), 0.05, 0.3, algorithm=algorithm, seed=seed).limits
-            for seed in range(200)
-        ]
+        [fast.run(unit(means, noise), 0.05, 0.3, algorithm=algorithm, seed=seed).limits for seed in range(200)]
     )
     assert np.median(limits[:, 0, 1] - limits[:, 0, 0]) < 0.4
     assert_rate_at_most(((limits[..., 0] > means) | (limits[..., 1] < means)).any(axis=1).sum(), 200, 0.3)

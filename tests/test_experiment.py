@@ -63,9 +63,7 @@ def test_a_bad_reply_changes_nothing(arms, values, named):
 def test_asking_without_telling_spreads_the_pulls(algorithm):
     experiment, measure = experiment_on(4, algorithm=algorithm), gaussian([1, 0, 0, 0], 1, 0)
     batches = [experiment.ask(1) for _ in range(100)]
-    np.testing.assert_allclose(
-        sum(batch.counts for batch in batches), 25, atol=9 if algorithm == "batched" else 0
-    )
+    np.testing.assert_allclose(sum(batch.counts for batch in batches), 25, atol=9 if algorithm == "batched" else 0)
     for batch in reversed(batches):
         experiment.tell(batch.arms, measure(batch.arms), batch.id)
     assert finish(experiment, measure).certified
@@ -151,8 +149,7 @@ def test_bad_totals_are_refused(noise, totals, reason):
 @pytest.mark.parametrize("noise", [fast.Gaussian(), fast.Gaussian(1)])
 def test_a_large_offset_changes_nothing(noise):
     plain, shifted = (
-        finish(experiment_on(noise=noise), gaussian(np.array([1, 0.5, 0]) + offset, 1, 0))
-        for offset in (0, 1e9)
+        finish(experiment_on(noise=noise), gaussian(np.array([1, 0.5, 0]) + offset, 1, 0)) for offset in (0, 1e9)
     )
     assert (shifted.samples, shifted.certified) == (plain.samples, True)
 

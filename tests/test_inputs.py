@@ -3,6 +3,8 @@
 import copy
 import os
 import pickle
+import re
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +13,7 @@ import polars as pl
 import pytest
 
 import lepsbai_fast as fast
+import stress
 from lepsbai_fast import reference
 from support import assert_same_mean, finish, gaussian, python, unit
 
@@ -49,22 +52,43 @@ def test_ten_million_rounds_in_raw_units_do_not_drift():
 def test_the_running_estimate_agrees_with_least_squares_on_the_raw_values():
     doses = np.array([0, 50, 100, 200, 400.0])
     arms = np.c_[np.ones(5), doses, doses**2]
-    result = fast.run(
-        fast.Instance(arms, [1, 3e-5, -1e-7]), 0, 1e-12, max_samples=60_000, seed=1, trace="full"
-    )
+    result = fast.run(fast.Instance(arms, [1, 3e-5, -1e-7]), 0, 1e-12, max_samples=60_000, seed=1, trace="full")
     rows = result.trace.details["measurements"]
-    fresh = np.linalg.lstsq(arms[rows[:, 1].astype(int)] / arms.max(axis=0), rows[:, 3], rcond=None)[
-        0
-    ] / arms.max(axis=0)
-    np.testing.assert_allclose(
-        [result.trace.details["estimate"][-1], result.estimate], [fresh, fresh], rtol=1e-9
+    fresh = np.linalg.lstsq(arms[rows[:, 1].astype(int)] / arms.max(axis=0), rows[:, 3], rcond=None)[0] / arms.max(
+        axis=0
     )
+    np.testing.assert_allclose([result.trace.details["estimate"][-1], result.estimate], [fresh, fresh], rtol=1e-9)
+
+
+@ENGINES
+@pytest.mark.parametrize("start", [2000, 1.7e9, 1.7e12, 1.7e15])
+def test_a_feature_with_a_huge_offset(algorithm, start):
+    steps = np.arange(20.0)
+    plain, shifted = (
+        fast.identify(
+            gaussian(0.3 * steps, 1, 0),
+            np.c_[steps + first, np.full(20, 2)],
+            0.1,
+            0.01,
+            fast.Gaussian(1),
+            algorithm=algorithm,
+            seed=0,
+        )
+        for first in (0, start)
+    )
+    assert shifted.answer == plain.answer == 19
+    np.testing.assert_allclose(shifted.means, 0.3 * steps, atol=1.5)
+    assert shifted.estimate @ [start, 2] == pytest.approx(shifted.means[0], abs=1e-15 * start + 1e-9)
+
+
+def test_a_direction_that_is_barely_above_rounding_is_not_silently_dropped():
+    steps = np.arange(20.0)
+    arms = np.c_[steps % 2, 1 - steps % 2, 1e11 + steps]
+    assert fast.identify(gaussian(0.3 * steps, 1, 0), arms, 0.1, 0.01, fast.Gaussian(1), seed=0).answer == 19
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
-@pytest.mark.parametrize(
-    "options", [{}, {"algorithm": "batched"}, {"algorithm": "batched", "assume": fast.Gaussian()}]
-)
+@pytest.mark.parametrize("options", [{}, {"algorithm": "batched"}, {"algorithm": "batched", "assume": fast.Gaussian()}])
 def test_units_do_not_matter(scale, options):
     arms = fast.instances.hard().arms
     plain, scaled = (
@@ -325,3 +349,38 @@ def test_a_copy_is_independent():
     duplicate = copy.deepcopy(experiment)
     duplicate.ask()
     assert (len(experiment.pending), len(duplicate.pending), duplicate == experiment) == (0, 1, False)
+
+
+@pytest.mark.parametrize("seed", [506, 33404, 44268, 60010, 62890])
+def test_what_fuzzing_found(seed, tmp_path):
+    assert stress.fuzz_case(seed, tmp_path / "saved.json") in ("accepted", "refused")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fast.Instance(np.broadcast_to(1.0, (10**5, 10**4)), [1])",
+        "fast.Instance(np.ones((2, 2001)), np.ones(2001))",
+        "fast.Instance(np.ones((100_001, 1)), [1])",
+        "fast.Instance([[1]], [1], np.ones((1_000_001, 1)))",
+        "fast.instances.factorial([100] * 9)",
+        "fast.instances.sphere(10**3, 10**9)",
+        "fast.Options(range(10**9))",
+        "fast.simulate(fast.instances.hard(), 0.1, 0.1, 10**12)",
+        "fast.Experiment(np.eye(2), 0.1, 0.1, fast.Bernoulli()).ask(10**12).arms",
+        "open(path, 'wb').truncate(2**31); fast.Experiment.load(path)",
+    ],
+)
+def test_input_past_a_limit_is_refused_within_little_memory_and_time(call, tmp_path):
+    code = f"""
+        import resource, sys
+        path, used = sys.argv[1], int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**28,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+        try:
+            {call}
+        except ValueError as error:
+            print(error)
+    """
+    assert re.search("limit|too many", python(code, tmp_path / "huge.json"))

@@ -11,7 +11,7 @@ RUNS = """
     import json
     shapes = [(2, 4), (4, 7), (7, 30), (13, 21), (21, 260)]
     instances = [fast.instances.sphere(d, k) for d, k in shapes] + [fast.Instance(np.eye(19), np.arange(19) / 9)]
-    traces = [fast.run(each, 0.01, 1e-9, max_samples=len(each.arms) + 30, seed=0, trace=True).trace for each in instances]
+    traces = [fast.run(it, 0.01, 1e-9, max_samples=len(it.arms) + 30, seed=0, trace=True).trace for it in instances]
     times = [fast.characteristic_time(each, 0.05, tolerance=1e-8).value for each in instances]
     print(json.dumps([fast.instruction_set(), [trace.evidence.tolist() for trace in traces], times]))
 """

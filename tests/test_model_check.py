@@ -12,9 +12,7 @@ ENGINES = pytest.mark.parametrize("algorithm", ["batched", "lebai"])
 
 
 def rejections(arms, noise, measure, runs=200, eps=0.05, **options):
-    results = [
-        fast.identify(measure(seed), arms, eps, 0.05, noise, seed=seed, **options) for seed in range(runs)
-    ]
+    results = [fast.identify(measure(seed), arms, eps, 0.05, noise, seed=seed, **options) for seed in range(runs)]
     return [result for result in results if result.status == "model-rejected"]
 
 
@@ -74,11 +72,7 @@ def test_the_check_spends_at_most_a_tenth_and_each_of_few_arms_once(count):
     assert result.certified
     assert result.counts.min() >= 1
     # The opening batch of three may use the inner arms too.
-    assert (
-        0.09 * result.samples
-        <= result.counts[1:-1].sum()
-        <= 0.1 * result.samples + (count if count <= 50 else 3)
-    )
+    assert 0.09 * result.samples <= result.counts[1:-1].sum() <= 0.1 * result.samples + (count if count <= 50 else 3)
 
 
 def test_a_stop_waits_for_the_checks_pulls_and_five_degrees_of_freedom():

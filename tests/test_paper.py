@@ -54,9 +54,7 @@ def test_the_bracket_closes_and_overlaps_the_references(case):
     time, model = fast.characteristic_time(case.instance, case.eps, **case.goal), case.model
     assert time.lower <= time.value <= time.lower * (1 + 1e-6)
     assert 1 / model.costs(case.mu, time.answer, time.weights).min() == pytest.approx(time.value, rel=1e-6)
-    brackets = [
-        reference.characteristic_bracket(model, case.mu, z, 1e-4, 200) for z in model.good_answers(case.mu)
-    ]
+    brackets = [reference.characteristic_bracket(model, case.mu, z, 1e-4, 200) for z in model.good_answers(case.mu)]
     assert min(bracket[0] for bracket in brackets) <= time.value * (1 + 1e-6)
     assert time.lower <= min(bracket[1] for bracket in brackets) * (1 + 1e-6)
 

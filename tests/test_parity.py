@@ -93,27 +93,19 @@ def test_the_furthest_recommendation_has_the_least_time(case):
     for step, counts, sums, _ in states(case, result):
         mu = model.estimate(counts, sums)
         if not model.is_undefined(mu):
-            brackets = {
-                z: reference.characteristic_bracket(model, mu, z, 1e-3, 500) for z in model.good_answers(mu)
-            }
+            brackets = {z: reference.characteristic_bracket(model, mu, z, 1e-3, 500) for z in model.good_answers(mu)}
             # A round's solves stop at a bracket of 1% or after 60 steps; closer times are a near-tie.
-            assert brackets[result.trace.answer[step]][0] <= 1.05 * min(
-                upper for _, upper, _ in brackets.values()
-            )
+            assert brackets[result.trace.answer[step]][0] <= 1.05 * min(upper for _, upper, _ in brackets.values())
 
 
-@pytest.mark.parametrize(
-    ("threshold", "noise"), [("pairwise", fast.Gaussian(0.5)), ("log-det", fast.Bernoulli())]
-)
+@pytest.mark.parametrize(("threshold", "noise"), [("pairwise", fast.Gaussian(0.5)), ("log-det", fast.Bernoulli())])
 def test_the_other_thresholds(threshold, noise):
     instance = fast.Instance(np.eye(4), [0.8, 0.5, 0.4, 0.1], noise=noise)
     result = fast.run(instance, 0.1, 0.05, threshold=threshold, seed=1, trace=True)
     model = reference.Model(2 * np.eye(4), np.eye(4), 0.1)
     expected = reference.threshold(threshold, model, result.counts, 0.05, np.ones(4), gaussian=False)
     assert result.trace.boundary[-1] == pytest.approx(expected, rel=1e-9)
-    assert result.trace.evidence[-1] == pytest.approx(
-        model.glr(result.estimate, result.answer, result.counts)
-    )
+    assert result.trace.evidence[-1] == pytest.approx(model.glr(result.estimate, result.answer, result.counts))
 
 
 @given(
@@ -121,9 +113,7 @@ def test_the_other_thresholds(threshold, noise):
     st.sampled_from(["known", "unknown", "bounded"]),
     st.sampled_from([0.1, 1e-6]),
 )
-@example(
-    Case(np.eye(3), np.eye(3), np.array([0.1, 0.5, 0.3]), np.ones(3), 0.05, False, False, 1), "bounded", 0.1
-)
+@example(Case(np.eye(3), np.eye(3), np.array([0.1, 0.5, 0.3]), np.ones(3), 0.05, False, False, 1), "bounded", 0.1)
 def test_batched_e_values(case, kind, delta):
     arms, scales, bounds = case.arms, case.sigma, (-1.0, 1.0)
     if kind == "bounded":
@@ -174,10 +164,7 @@ def test_batched_e_values(case, kind, delta):
 
     for step in np.flatnonzero(np.isfinite(trace.evidence) & (trace.evidence < trace.boundary))[-4:]:
         values = [
-            value
-            for _, value in zip(
-                range(step + 1), e_values(trace.answer[step], trace.rival[step]), strict=False
-            )
+            value for _, value in zip(range(step + 1), e_values(trace.answer[step], trace.rival[step]), strict=False)
         ]
         assert max(values) < 1 / delta
         assert np.log(values[-1]) == pytest.approx(trace.evidence[step], abs=1e-6)
@@ -191,9 +178,7 @@ def test_batched_e_values(case, kind, delta):
 def test_a_shortlist_changes_no_decision(seed, goal):
     rng = np.random.default_rng(seed)
     d = [3, 6, 10, 14][seed]
-    instance = fast.Instance(
-        rng.standard_normal((40, d)), rng.standard_normal(d), rng.standard_normal((6000, d)) + 0.5
-    )
+    instance = fast.Instance(rng.standard_normal((40, d)), rng.standard_normal(d), rng.standard_normal((6000, d)) + 0.5)
     screened, scanned = (
         fast.run(
             instance,

@@ -34,11 +34,7 @@ def steps(case, algorithm, rounds=30, **options):
 
 def aim(case, eps_aware, trace, step, mu):
     """The model and the leader that sampling works for."""
-    return (
-        (case.model, trace.answer[step])
-        if eps_aware
-        else (replace(case.model, eps=0.0), case.model.greedy(mu))
-    )
+    return (case.model, trace.answer[step]) if eps_aware else (replace(case.model, eps=0.0), case.model.greedy(mu))
 
 
 def norms(rows, inverse):
@@ -52,9 +48,7 @@ def tracked(trace, step, counts):
 
 
 def independent(means, eps, seed=0):
-    return Case(
-        np.eye(len(means)), np.eye(len(means)), np.array(means), np.ones(len(means)), eps, False, False, seed
-    )
+    return Case(np.eye(len(means)), np.eye(len(means)), np.array(means), np.ones(len(means)), eps, False, False, seed)
 
 
 def two_arm_weights(means, leader, eps):
@@ -94,9 +88,7 @@ def test_lingame_and_dkm(case, eps_aware, make):
         np.testing.assert_allclose(tracked(trace, step, counts), weights, atol=1e-5)
         assert_least(counts - trace.details["targets"][step + 1], pull, scale=1)
         rival, design = int(trace.details["aim"][step + 1, 1]), weights + 1e-9 / len(arms)
-        assert_least(
-            model.costs(mu, leader, design), rival, scale=1e3 * model.costs(mu, leader, design).min()
-        )
+        assert_least(model.costs(mu, leader, design), rival, scale=1e3 * model.costs(mu, leader, design).min())
         widths = 1 / counts if make is algorithms.DKM else norms(arms, inverse)
         shifts = np.abs(arms @ (mu - model.alternative(mu, leader, rival, design)))
         learner.feed(np.minimum((shifts + np.sqrt(2 * log_t * widths)) ** 2 / 2, log_t))
@@ -108,14 +100,10 @@ def test_lingape(case, eps_aware):
     arms = case.model.arms
     for trace, step, counts, mu, inverse, pull in steps(case, algorithms.LinGapE(eps_aware=eps_aware)):
         model, leader = aim(case, eps_aware, trace, step, mu)
-        lower = model.margins(mu, leader) - np.sqrt(
-            2 * trace.boundary[step] * model.variances(leader, counts)
-        )
+        lower = model.margins(mu, leader) - np.sqrt(2 * trace.boundary[step] * model.variances(leader, counts))
         lower[leader], rival = np.inf, int(trace.details["aim"][step + 1, 1])
         assert_least(lower, rival)
-        assert_least(
-            -((arms @ inverse @ model.directions(leader)[rival]) ** 2) / (1 + norms(arms, inverse)), pull
-        )
+        assert_least(-((arms @ inverse @ model.directions(leader)[rival]) ** 2) / (1 + norms(arms, inverse)), pull)
 
 
 def largest_variance_after(model, inverse, pairs):
@@ -129,9 +117,7 @@ def largest_variance_after(model, inverse, pairs):
 def test_xy_static(case, eps_aware):
     model = case.model if eps_aware else replace(case.model, eps=0.0)
     for *_, inverse, pull in steps(case, algorithms.XYStatic(eps_aware=eps_aware)):
-        assert_least(
-            largest_variance_after(model, inverse, itertools.permutations(range(len(case.answers)), 2)), pull
-        )
+        assert_least(largest_variance_after(model, inverse, itertools.permutations(range(len(case.answers)), 2)), pull)
 
 
 def test_xy_adaptive():
@@ -204,11 +190,7 @@ def test_sticky_tas():
     for trace, step, counts, mu, _, pull in steps(case, "sticky-tas", 150):
         leader, weights = int(trace.details["aim"][step + 1, 0]), tracked(trace, step, counts)
         floor = 0.5 / np.sqrt(9 + counts.sum())
-        best = (
-            two_arm_weights(mu, leader, 0.5)[0]
-            if leader in case.model.good_answers(mu)
-            else np.full(3, 1 / 3)
-        )
+        best = two_arm_weights(mu, leader, 0.5)[0] if leader in case.model.good_answers(mu) else np.full(3, 1 / 3)
         shift = optimize.brentq(lambda s, w=best, e=floor: np.maximum(w - s, e).sum() - 1, -1e-9, 1)
         np.testing.assert_allclose(weights, np.maximum(best - shift, floor), atol=0.05)
         assert_least(counts - trace.details["targets"][step + 1], pull, scale=1)
@@ -240,9 +222,7 @@ def test_spectral_costs_match_a_generic_solver():
             {"type": "ineq", "fun": lambda x: x[rival] - x[leader] - 0.1},
             {"type": "ineq", "fun": lambda x: bound - x @ laplacian @ x},
         ]
-        return optimize.minimize(
-            lambda x: weights @ (x - mu) ** 2 / 2, np.zeros(4), constraints=constraints, tol=1e-12
-        )
+        return optimize.minimize(lambda x: weights @ (x - mu) ** 2 / 2, np.zeros(4), constraints=constraints, tol=1e-12)
 
     learner = reference.AdaHedge(4)
     for trace, step, counts, mu, _, _ in steps(case, algorithms.SpectralTaS(laplacian, bound), 12):
@@ -253,9 +233,7 @@ def test_spectral_costs_match_a_generic_solver():
         if step < 3:
             floor, weights = 0.5 / np.sqrt(16 + counts.sum()), learner.weights()
             shift = optimize.brentq(lambda s, w=weights, e=floor: np.maximum(w - s, e).sum() - 1, -1e-9, 1)
-            np.testing.assert_allclose(
-                tracked(trace, step, counts), np.maximum(weights - shift, floor), atol=1e-3
-            )
+            np.testing.assert_allclose(tracked(trace, step, counts), np.maximum(weights - shift, floor), atol=1e-3)
             learner.feed((mu - closest(mu, weights, *trace.details["aim"][step + 1].astype(int)).x) ** 2 / 2)
     assert tighter
 

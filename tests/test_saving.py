@@ -22,12 +22,13 @@ STEPS = """
     import sys
     algorithm, first, last, source, target = sys.argv[1:]
     hard = fast.instances.hard()
-    experiment = fast.Experiment.load(source) if source else fast.Experiment(hard.arms, 0.001, 1e-9, hard.noise, algorithm=algorithm, seed=1)
+    experiment = fast.Experiment(hard.arms, 0.001, 1e-9, hard.noise, algorithm=algorithm, seed=1)
+    experiment = fast.Experiment.load(source) if source else experiment
     for step in range(int(first), int(last)):
         experiment.ask(1 + step % 4)
         if step > 2:
             batch = experiment.pending[step % 2]
-            experiment.tell(batch.arms, hard.arms[batch.arms, 0] + np.random.default_rng(step).standard_normal(len(batch)), batch)
+            experiment.tell(batch.arms, np.random.default_rng(step).normal(hard.arms[batch.arms, 0]), batch)
     experiment.save(target)
 """
 
@@ -148,9 +149,7 @@ class Bookkeeping(RuleBasedStateMachine):
         return values
 
     def has_room(self):
-        return not self.both[0].done and self.counts.sum() + sum(map(len, self.open.values())) < (
-            self.budget or np.inf
-        )
+        return not self.both[0].done and self.counts.sum() + sum(map(len, self.open.values())) < (self.budget or np.inf)
 
     @precondition(has_room)
     @rule(size=st.sampled_from([None, 1, 2, 7, 40]))
@@ -167,9 +166,7 @@ class Bookkeeping(RuleBasedStateMachine):
         values = None if how == "drop" else self.measure(arms)
         for experiment in self.both:
             if how == "totals":
-                experiment.tell_totals(
-                    np.bincount(arms, minlength=3), np.bincount(arms, values, 3), batch=batch
-                )
+                experiment.tell_totals(np.bincount(arms, minlength=3), np.bincount(arms, values, 3), batch=batch)
             else:
                 experiment.drop(arms, batch) if how == "drop" else experiment.tell(arms, values, batch)
         if not len(self.open[batch]):
@@ -190,7 +187,7 @@ class Bookkeeping(RuleBasedStateMachine):
 
     @rule()
     def refused(self):
-        with pytest.raises(ValueError, match="awaits only|not awaited|could belong"):
+        with pytest.raises(ValueError, match=r"awaits only|not awaited|could belong"):
             self.both[0].tell([0] * 500, [0] * 500)
 
     @rule()

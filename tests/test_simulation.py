@@ -63,9 +63,7 @@ def test_the_summary_matches_scipy():
     assert study.error_interval == pytest.approx(stats.binomtest(errors, 400).proportion_ci(method="wilson"))
     assert study.summary()["standard_error"] == pytest.approx(stats.sem(study.samples))
     assert (
-        list(study.to_frame()["samples"])
-        == list(study.to_frame("polars")["samples"])
-        == list(study.counts.sum(axis=1))
+        list(study.to_frame()["samples"]) == list(study.to_frame("polars")["samples"]) == list(study.counts.sum(axis=1))
     )
 
 
@@ -90,9 +88,7 @@ def test_compare():
         frame.loc["lebai", "mean"]
         == fast.simulate(HARD, 0.05, 0.1, 200, threshold="heuristic-paper", seed=0, **MULTIPLICATIVE).mean
     )
-    assert (
-        "lower_bound" not in fast.compare(unit([0.2, 0.8], fast.Bernoulli()), 0.1, 0.1, ["lebai"], 5).columns
-    )
+    assert "lower_bound" not in fast.compare(unit([0.2, 0.8], fast.Bernoulli()), 0.1, 0.1, ["lebai"], 5).columns
 
 
 def test_a_progress_bar_shows_only_when_wanted(capfd):

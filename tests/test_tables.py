@@ -26,9 +26,7 @@ MEANS = [0, 1, 2, 3, 1, 2]
 )
 def test_any_table_gives_the_same_experiment(make):
     result, expected = (
-        fast.identify(
-            gaussian(MEANS, 1, 0), fast.Options(table, "ligand + base"), 0.2, 0.01, fast.Gaussian(), seed=0
-        )
+        fast.identify(gaussian(MEANS, 1, 0), fast.Options(table, "ligand + base"), 0.2, 0.01, fast.Gaussian(), seed=0)
         for table in (make(TABLE), TABLE)
     )
     assert result == expected
@@ -58,16 +56,13 @@ def test_collinear_dummies_and_raw_units():
     options = fast.Options(table, "N + I(N**2) + I(2 * N) + I(N**8) + kind + I(kind == 'a')")
     means = table["N"] * (400.0 - table["N"]) / 1e4 + (table["kind"] == "b")
     assert (
-        fast.identify(gaussian(means, 0.5, 0), options, 0.1, 0.01, fast.Gaussian(0.5), seed=0).name
-        == "N=200, kind=b"
+        fast.identify(gaussian(means, 0.5, 0), options, 0.1, 0.01, fast.Gaussian(0.5), seed=0).name == "N=200, kind=b"
     )
 
 
 def test_answers_are_encoded_like_the_arms():
     arms = fast.Options({"x": [0, 1, 2, 3], "kind": list("abab")}, "center(x) + kind")
-    np.testing.assert_array_equal(
-        arms.features_of(fast.Options({"kind": ["b"], "x": [3]})), arms.features[[3]]
-    )
+    np.testing.assert_array_equal(arms.features_of(fast.Options({"kind": ["b"], "x": [3]})), arms.features[[3]])
     with pytest.raises(ValueError, match="'c'"):
         arms.features_of(fast.Options({"kind": ["c"], "x": [3]}))
     with pytest.raises(ValueError, match="'z' is not among the arms"):
@@ -120,9 +115,7 @@ def test_plots_show_the_data():
     hard = fast.instances.hard()
     result = fast.run(hard, 0.05, 0.1, seed=0, trace=True)
     np.testing.assert_array_equal(fast.plots.evidence(result).lines[0].get_ydata(), result.trace.evidence)
-    assert [bar.get_width() for bar in fast.plots.allocation(result).patches] == sorted(
-        result.counts, reverse=True
-    )
+    assert [bar.get_width() for bar in fast.plots.allocation(result).patches] == sorted(result.counts, reverse=True)
     ax = fast.compare(hard, 0.05, 0.1, dict(zip(NAMES, ["lebai", "batched"], strict=False)), 20).plot()
     ax.figure.canvas.draw()
     assert [label.get_text() for label in ax.get_yticklabels()] == NAMES[:2]

@@ -14,9 +14,7 @@ from ._value import Value
 class Batch(Value):
     """What `Experiment.ask` returns."""
 
-    def __init__(
-        self, core: _core.Batch, names: list[str] | None, columns: dict[str, list[Any]] | None
-    ) -> None:
+    def __init__(self, core: _core.Batch, names: list[str] | None, columns: dict[str, list[Any]] | None) -> None:
         self._core, self._names, self._columns = core, names, columns
         self.id = core.id()
         self._counts: Integers | None = None
@@ -64,6 +62,4 @@ class Batch(Value):
         counts = ", ".join(
             f"{arm if self._names is None else self._names[arm]!r}: {self.counts[arm]}" for arm in arms[:8]
         )
-        return (
-            f"Batch(id={self.id}, {len(self)} measurements, {{{counts}{', ...' if len(arms) > 8 else ''}}})"
-        )
+        return f"Batch(id={self.id}, {len(self)} measurements, {{{counts}{', ...' if len(arms) > 8 else ''}}})"

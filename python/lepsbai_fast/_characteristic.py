@@ -44,7 +44,5 @@ def characteristic_time(
     simulation = _core.Simulation(check_instance(instance)._core, settings.encode(instance.noise), False)
     time = CharacteristicTime(*simulation.characteristic_time(number("tolerance", tolerance)))
     if time.value > time.lower * (1 + 1.01 * tolerance):
-        warnings.warn(
-            f"the bracket closed only to {time.value / time.lower - 1:.1e}, not {tolerance}", stacklevel=2
-        )
+        warnings.warn(f"the bracket closed only to {time.value / time.lower - 1:.1e}, not {tolerance}", stacklevel=2)
     return time

@@ -24,7 +24,7 @@ def number(name: str, value: Any) -> float:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real, Decimal)):
         raise TypeError(f"{name} is {value!r}; it must be a number")
-    if not -1e308 < value < 1e308:
+    if abs(value) > 1e308 if isinstance(value, int) else not math.isfinite(value):
         raise ValueError(f"{name} is {value!r}; it must be finite")
     return float(value)
 
@@ -100,9 +100,7 @@ def _refuse_text(name: str, value: Any, shape: tuple[int, ...]) -> None:
             column = list(getattr(value, "columns", range(shape[1])))[place[1]]
             where = f"column {column!r} of {name}, in row {place[0]},"
         if isinstance(entry, str | bytes):
-            hint = (
-                "; for named or categorical options use fast.Options" if name in ("arms", "answers") else ""
-            )
+            hint = "; for named or categorical options use fast.Options" if name in ("arms", "answers") else ""
             raise ValueError(f"{where} holds text ({entry!r}), not a number{hint}")
         raise ValueError(f"{where} is {entry!r}, not a number")
 

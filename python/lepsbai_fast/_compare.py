@@ -30,11 +30,7 @@ class Comparison:
         columns: dict[str, list[Any]] = {"algorithm": list(self.studies)}
         columns |= {key: [summary[key] for summary in summaries] for key in summaries[0]}
         columns["proved"] = [bool(study.certified.any()) for study in self.studies.values()]
-        return (
-            columns
-            if self.lower_bound is None
-            else columns | {"lower_bound": [self.lower_bound] * len(summaries)}
-        )
+        return columns if self.lower_bound is None else columns | {"lower_bound": [self.lower_bound] * len(summaries)}
 
     def __len__(self) -> int:
         return len(self.studies)

@@ -48,6 +48,4 @@ def html_table(caption: str, columns: Columns) -> str:
         for index, row in enumerate(_cells(columns))
         for tag in ["td" if index else "th"]
     )
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(caption)}</p><table>{rows}</table></div>'
-    )
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(caption)}</p><table>{rows}</table></div>'

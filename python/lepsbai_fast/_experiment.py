@@ -46,19 +46,16 @@ class Experiment(Value):
         threshold: Threshold = "auto",
         recommend: Recommend = "instantaneous-furthest",
     ) -> None:
-        settings = Settings(
-            eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples
-        )
+        settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples)
         options = settings.encode(noise), flag("model_check", model_check), seed_or_random(seed)
-        self._adopt(_core.Experiment(*tables(arms, answers), *options, _notes(arms, answers)))
+        own, choices = tables(arms, answers)
+        self._adopt(_core.Experiment(own, choices, *options, _notes(arms, answers)))
 
     def _adopt(self, core: _core.Experiment) -> Self:
         arms, answers, notes, eps, delta, relative, earlier_models = core.setup()
         self._core, self._goal, count = core, (eps, delta, relative), len(arms.values)
         self._arm_columns = _saved_columns(notes, "arms", count)
-        answer_columns = (
-            self._arm_columns if answers is None else _saved_columns(notes, "answers", len(answers.values))
-        )
+        answer_columns = self._arm_columns if answers is None else _saved_columns(notes, "answers", len(answers.values))
         self._names = Names(arms.names, (answers or arms).names, answer_columns, earlier_models)
         self._rows = {name: row for row, name in enumerate(self._names.arms or map(str, range(count)))}
         return self
@@ -102,9 +99,7 @@ class Experiment(Value):
         Under Batched it only guides the planning, unless `fixed_design` declares that its counts were fixed before
         its values were seen, and that nothing about this experiment was chosen from those values.
         """
-        self._core.add_batch(
-            arm_indexes(arms, self._rows), measured(values), flag("fixed_design", fixed_design)
-        )
+        self._core.add_batch(arm_indexes(arms, self._rows), measured(values), flag("fixed_design", fixed_design))
 
     def extend(self, max_samples: int | None) -> None:
         """Raises the budget to a new total; None lifts it."""
@@ -122,9 +117,7 @@ class Experiment(Value):
         """
         for row, name in enumerate(arms.names if isinstance(arms, Options) and self._names.arms else []):
             if self._rows.get(name, row) != row:
-                raise ValueError(
-                    f"arms has {name!r} in row {row}, but its data are in row {self._rows[name]}"
-                )
+                raise ValueError(f"arms has {name!r} in row {row}, but its data are in row {self._rows[name]}")
         encoded = None if noise is None else json.dumps(encode_noise("noise", noise))
         core = self._core.with_model(*tables(arms, answers), encoded, _notes(arms, answers))
         return object.__new__(type(self))._adopt(core)
@@ -150,7 +143,8 @@ class Experiment(Value):
 
     def __repr__(self) -> str:
         result = self.result()
-        return f"Experiment({len(self._rows)} arms, status={result.status!r}, samples={result.samples}, {len(self.pending)} open batches)"
+        state = f"status={result.status!r}, samples={result.samples}"
+        return f"Experiment({len(self._rows)} arms, {state}, {len(self.pending)} open batches)"
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()

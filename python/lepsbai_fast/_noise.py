@@ -22,9 +22,7 @@ class Gaussian:
         for value in values:
             if not 0 < value < np.inf:
                 raise ValueError(f"sigma is {value}; it must be positive and finite")
-        object.__setattr__(
-            self, "sigma", None if sigma is None else tuple(values) if np.ndim(sigma) else values[0]
-        )
+        object.__setattr__(self, "sigma", None if sigma is None else tuple(values) if np.ndim(sigma) else values[0])
 
     def _encode(self) -> dict[str, Any]:
         return {"kind": "gaussian", "sigma": [self.sigma] if isinstance(self.sigma, float) else self.sigma}
@@ -61,7 +59,5 @@ Noise = Gaussian | Bounded | Bernoulli
 
 def encode_noise(name: str, noise: Any) -> dict[str, Any]:
     if not isinstance(noise, Noise):
-        raise TypeError(
-            f"{name} is {noise!r}; it must be fast.Gaussian(...), fast.Bounded(...) or fast.Bernoulli()"
-        )
+        raise TypeError(f"{name} is {noise!r}; it must be fast.Gaussian(...), fast.Bounded(...) or fast.Bernoulli()")
     return noise._encode()

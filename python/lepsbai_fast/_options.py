@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ._core import MAX_ANSWERS, MAX_FEATURES
 from ._display import extra
 from ._value import Value
 
-Cell = str | float | int | bool
+Cell = str | float | int | None
 
 
 class Options(Value):
@@ -27,11 +27,9 @@ class Options(Value):
     def __init__(self, table: Any, formula: str | None = None) -> None:
         self.formula = None if formula is None else text("formula", formula)
         self.columns = _columns(table)
-        dtypes = getattr(table, "dtypes", None)
+        dtypes: Any = getattr(table, "dtypes", None)
         self._categorical = (
-            [str(key) for key, dtype in dtypes.items() if dtype == "category"]
-            if hasattr(dtypes, "items")
-            else []
+            [str(key) for key, dtype in dtypes.items() if dtype == "category"] if hasattr(dtypes, "items") else []
         )
         self.names = _names(table, self.columns)
         self._encoded = None if self.formula is None else self._encode(self)[0]
@@ -58,9 +56,7 @@ class Options(Value):
         rows = {name: row for row, name in enumerate(self.names)}
         for name in answers.names:
             if name not in rows:
-                raise ValueError(
-                    f"answer {name!r} is not among the arms; without a formula it cannot be learned"
-                )
+                raise ValueError(f"answer {name!r} is not among the arms; without a formula it cannot be learned")
         return self.features[[rows[name] for name in answers.names]]
 
     def _frame(self, categorical: list[str]) -> Any:
@@ -79,9 +75,7 @@ class Options(Value):
                     self.formula, self._frame(self._categorical), context=context, na_action="raise"
                 )
                 if rows is not self:
-                    matrix = matrix.model_spec.get_model_matrix(
-                        rows._frame(self._categorical), context=context
-                    )
+                    matrix = matrix.model_spec.get_model_matrix(rows._frame(self._categorical), context=context)
         except (
             formulaic.errors.FormulaicError,
             formulaic.errors.DataMismatchWarning,
@@ -91,9 +85,7 @@ class Options(Value):
             side = "the table" if rows is self else "answers"
             raise ValueError(f"formula {self.formula!r} does not apply to {side}: {error}") from error
         if not isinstance(matrix, formulaic.ModelMatrix):
-            raise ValueError(
-                f"formula is {self.formula!r}; give only its right-hand side, without '~' or '|'"
-            )
+            raise ValueError(f"formula is {self.formula!r}; give only its right-hand side, without '~' or '|'")
         return frozen(floats("formula", matrix.to_numpy(), 2)), list(matrix.columns)
 
     def __len__(self) -> int:
@@ -114,10 +106,8 @@ def _columns(table: Any) -> dict[str, list[Cell]]:
     columns = {}
     for key, column in table.items():
         if isinstance(column, str | bytes | set | frozenset) or not isinstance(column, Iterable):
-            raise TypeError(
-                f"column {key!r} of table is {column!r}; it must be a list with an entry for each option"
-            )
-        if hasattr(column, "__len__") and len(column) > MAX_ANSWERS:
+            raise TypeError(f"column {key!r} of table is {column!r}; it must be a list with an entry for each option")
+        if isinstance(column, Sized) and len(column) > MAX_ANSWERS:
             raise ValueError(f"table has {len(column)} rows; the limit is {MAX_ANSWERS}")
         columns[str(key)] = _uniform([_cell(key, row, value) for row, value in enumerate(column)])
     lengths = {key: len(column) for key, column in columns.items()}
@@ -130,9 +120,7 @@ def _cell(key: Any, row: int, value: Any) -> Any:
     """A number, text, or None for whatever stands for a missing value."""
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     if isinstance(value, list | tuple | dict | np.ndarray):
-        raise TypeError(
-            f"column {key!r} of table holds {value!r} in row {row}; an entry must be a name or a number"
-        )
+        raise TypeError(f"column {key!r} of table holds {value!r} in row {row}; an entry must be a name or a number")
     if isinstance(value, int):
         return value
     if isinstance(value, _REAL):
@@ -157,10 +145,7 @@ def _names(table: Any, columns: dict[str, list[Cell]]) -> tuple[str, ...]:
         names = [shown(value) for value in columns.get("name") or next(iter(columns.values()))]
     else:
         rows = zip(*columns.values(), strict=True)
-        names = [
-            ", ".join(f"{key}={shown(value)}" for key, value in zip(columns, row, strict=True))
-            for row in rows
-        ]
+        names = [", ".join(f"{key}={shown(value)}" for key, value in zip(columns, row, strict=True)) for row in rows]
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"table has {count} rows called {name!r}; list each option once")

@@ -32,9 +32,7 @@ def measured(values: Any) -> Floats:
 
 def per_arm(name: str, totals: Any, rows: Mapping[str, int]) -> Floats:
     """A mapping, or a series that is grouped by arm or by name, may be in any order and leave arms out."""
-    is_grouped = hasattr(totals, "iloc") and (
-        totals.index.name is not None or totals.index.dtype.kind not in "iu"
-    )
+    is_grouped = hasattr(totals, "iloc") and (totals.index.name is not None or totals.index.dtype.kind not in "iu")
     if not (is_grouped or isinstance(totals, Mapping)):
         return floats(name, totals, 1)
     pairs = list(totals.items())

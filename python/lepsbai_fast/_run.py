@@ -29,9 +29,7 @@ def run(
     `assume` is the noise that the algorithm is told, if not the instance's own. docs/api.md has the other options.
     """
     eps, delta = number("eps", eps), number("delta", delta)
-    settings = Settings(
-        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples
-    )
+    settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples)
     tracing = 2 if trace == "full" else flag("trace", trace)
     report = check_instance(instance)._simulation(settings).run(seed_or_random(seed), tracing)
     return Result(report, instance._names, eps, delta, optimality == "multiplicative")

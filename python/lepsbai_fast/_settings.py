@@ -32,9 +32,7 @@ class Settings(NamedTuple):
                 "delta": number("delta", self.delta),
                 "optimality": text("optimality", self.optimality),
                 "minimize": flag("minimize", self.minimize),
-                "noise": encode_noise("noise", noise)
-                if self.assume is None
-                else encode_noise("assume", self.assume),
+                "noise": encode_noise("noise", noise) if self.assume is None else encode_noise("assume", self.assume),
                 "algorithm": {algorithm.name: algorithm._fields()},
                 "threshold": text("threshold", self.threshold),
                 "recommend": text("recommend", self.recommend),

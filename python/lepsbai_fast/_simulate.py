@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,7 @@ def simulate(
     if not instances:
         raise ValueError("instance is an empty sequence")
     each = whole("runs", runs, 1) if runs is not None else 1 if isinstance(instance, Iterable) else 5000
-    settings = Settings(
-        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples
-    )
+    settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples)
     noise = instances[0].noise
     if assume is None and any(other.noise != noise for other in instances):
         raise ValueError("the instances differ in their noise; simulate them apart, or give assume=")
@@ -74,9 +73,7 @@ def simulate(
         else:
             count = min(total, max(64, min(total // 1000, 4096)))
             edges = [total * piece // count for piece in range(count + 1)]
-            columns = _spread(
-                [chunk(*edges[at : at + 2], threads or 1) for at in range(count)], executor, watch
-            )
+            columns = _spread([chunk(start, end, threads or 1) for start, end in pairwise(edges)], executor, watch)
     return Study(**columns, seed=seed, instances=instances, _settings=settings)
 
 

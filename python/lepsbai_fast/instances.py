@@ -16,9 +16,7 @@ _CLOSENESS = 0.1
 
 def _check_size(rows: int, columns: int) -> None:
     if columns > MAX_FEATURES or rows * columns > MAX_ENTRIES:
-        raise ValueError(
-            f"{rows} arms with d = {columns} pass the limit: d ≤ {MAX_FEATURES}, {MAX_ENTRIES} entries"
-        )
+        raise ValueError(f"{rows} arms with d = {columns} pass the limit: d ≤ {MAX_FEATURES}, {MAX_ENTRIES} entries")
 
 
 def _share(eps: float) -> float:

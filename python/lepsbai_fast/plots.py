@@ -20,9 +20,7 @@ def _axes(ax: Any, rows: int = 10) -> Any:
 
 def _label_rows(ax: Any, names: Sequence[str]) -> None:
     """Names are text, never mathematics."""
-    ax.set_yticks(
-        range(len(names)), [name if len(name) <= 45 else name[:44] + "…" for name in names], parse_math=False
-    )
+    ax.set_yticks(range(len(names)), [name if len(name) <= 45 else name[:44] + "…" for name in names], parse_math=False)
     ax.set_ylim(len(names) - 0.5, -0.5)
 
 

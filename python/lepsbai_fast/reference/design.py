@@ -9,9 +9,7 @@ def characteristic_bracket(
     model: Model, mu: Floats, answer: int, tolerance: float = 1e-6, iterations: int = 100_000
 ) -> tuple[float, float, Floats]:
     """(lower, upper, weights) for T(answer), all of whose margins must be positive."""
-    scaled = (
-        np.delete(model.directions(answer), answer, 0) / np.delete(model.margins(mu, answer), answer)[:, None]
-    )
+    scaled = np.delete(model.directions(answer), answer, 0) / np.delete(model.margins(mu, answer), answer)[:, None]
     weights, duals = np.full(len(model.arms), 1 / len(model.arms)), np.full(len(scaled), 1 / len(scaled))
     lower, upper, best = 0.0, np.inf, weights
     for _ in range(iterations):

@@ -78,9 +78,7 @@ class EValue:
         roots = np.sqrt(batch.counts * bets.precisions)
         inverse = np.linalg.pinv(self.arms * roots[:, None], rcond=1e-11)
         loadings = self.direction @ inverse
-        if np.linalg.norm((loadings * roots) @ self.arms - self.direction) > 1e-9 * np.linalg.norm(
-            self.direction
-        ):
+        if np.linalg.norm((loadings * roots) @ self.arms - self.direction) > 1e-9 * np.linalg.norm(self.direction):
             return
         fit, information = inverse @ (roots * batch.means), 1 / (loadings @ loadings)
         margin, stakes = self.direction @ fit + self.offset, self.margins

@@ -24,7 +24,7 @@ class Model:
 
     def estimate(self, counts: Floats, sums: Floats) -> Floats:
         """μ̂."""
-        return np.linalg.solve(self.design(counts), self.arms.T @ sums)
+        return np.asarray(np.linalg.solve(self.design(counts), self.arms.T @ sums), np.float64)
 
     def directions(self, answer: int) -> Floats:
         """y for each rival."""
@@ -46,17 +46,13 @@ class Model:
 
     def good_answers(self, mu: Floats) -> list[int]:
         return [
-            answer
-            for answer in range(len(self.answers))
-            if (np.delete(self.margins(mu, answer), answer) >= 0).all()
+            answer for answer in range(len(self.answers)) if (np.delete(self.margins(mu, answer), answer) >= 0).all()
         ]
 
     def variances(self, answer: int, weights: Floats) -> Floats:
         """‖y‖²_{V_w⁻¹} for each rival."""
         directions = self.directions(answer)
-        return np.asarray(
-            np.einsum("xi,ix->x", directions, np.linalg.solve(self.design(weights), directions.T))
-        )
+        return np.asarray(np.einsum("xi,ix->x", directions, np.linalg.solve(self.design(weights), directions.T)))
 
     def costs(self, mu: Floats, answer: int, weights: Floats) -> Floats:
         """C(z,x;w) for each x; infinite where x is no rival."""

@@ -18,12 +18,7 @@ def _bisect(is_above: Callable[[float], bool], low: float, high: float) -> float
 
 def _zeta(s: float, n: int = 40) -> float:
     """By Euler and Maclaurin's formula."""
-    tail = (
-        n ** (1 - s) / (s - 1)
-        + n**-s / 2
-        + s * n ** (-s - 1) / 12
-        - s * (s + 1) * (s + 2) * n ** (-s - 3) / 720
-    )
+    tail = n ** (1 - s) / (s - 1) + n**-s / 2 + s * n ** (-s - 1) / 12 - s * (s + 1) * (s + 2) * n ** (-s - 3) / 720
     return float(sum(k**-s for k in range(1, n)) + tail)
 
 
@@ -32,9 +27,7 @@ def _chi_square_quantile(freedom: int, delta: float) -> float:
     def tail(x: float) -> float:
         powers = np.arange(freedom % 2, freedom, 2) / 2
         odd = math.erfc(math.sqrt(x / 2)) if freedom % 2 else 0.0
-        return odd + sum(
-            math.exp(power * math.log(x / 2) - x / 2 - math.lgamma(power + 1)) for power in powers
-        )
+        return odd + sum(math.exp(power * math.log(x / 2) - x / 2 - math.lgamma(power + 1)) for power in powers)
 
     return _bisect(lambda x: tail(x) <= delta, 0, 10 * freedom - 10 * math.log(delta))
 
@@ -53,17 +46,13 @@ def kaufmann_koolen(arms: int, t: float, delta: float) -> float:
     return 2 * arms * math.log(4 + math.log(t / arms)) + arms * calibration(-math.log(delta) / arms)
 
 
-def threshold(
-    name: str, model: Model, counts: Floats, delta: float, initial: Floats, gaussian: bool = True
-) -> float:
+def threshold(name: str, model: Model, counts: Floats, delta: float, initial: Floats, gaussian: bool = True) -> float:
     """`initial` is N₀."""
     (arms, dimension), t = model.arms.shape, float(counts.sum())
     if name == "kaufmann-koolen":
         return kaufmann_koolen(arms, t, delta)
     if name == "pairwise":
-        return 4 * math.log(4 + math.log(t / 2)) + 2 * calibration(
-            math.log((len(model.answers) - 1) / delta) / 2
-        )
+        return 4 * math.log(4 + math.log(t / 2)) + 2 * calibration(math.log((len(model.answers) - 1) / delta) / 2)
     if name == "heuristic-paper":
         return 2 * math.log((4 + math.log(t / 2)) / delta)
     if name == "heuristic-loglog":

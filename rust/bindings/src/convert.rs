@@ -21,10 +21,7 @@ impl<T> OrRaise<T> for Result<T> {
     }
 }
 
-pub fn array<T: numpy::Element>(
-    py: Python<'_>,
-    values: impl IntoIterator<Item = T>,
-) -> Bound<'_, PyArray1<T>> {
+pub fn array<T: numpy::Element>(py: Python<'_>, values: impl IntoIterator<Item = T>) -> Bound<'_, PyArray1<T>> {
     PyArray1::from_iter(py, values)
 }
 

@@ -52,11 +52,7 @@ impl Experiment {
     }
 
     /// A change is never interrupted, so that none is half applied.
-    fn with<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(&mut live::Experiment) -> Result<T> + Send,
-    ) -> PyResult<T> {
+    fn with<T: Send>(&self, py: Python, work: impl FnOnce(&mut live::Experiment) -> Result<T> + Send) -> PyResult<T> {
         py.detach(|| work(&mut self.lock())).or_raise()
     }
 
@@ -128,9 +124,7 @@ impl Experiment {
     }
 
     fn pending(&self, py: Python) -> PyResult<Vec<Batch>> {
-        self.with(py, |experiment| {
-            Ok(experiment.pending().into_iter().map(|open| batch(experiment, open)).collect())
-        })
+        self.with(py, |experiment| Ok(experiment.pending().into_iter().map(|open| batch(experiment, open)).collect()))
     }
 
     fn ask(&self, py: Python, size: Option<u64>) -> PyResult<Batch> {
@@ -154,8 +148,7 @@ impl Experiment {
         batch: Option<u64>,
     ) -> PyResult<()> {
         let sums_of_squares = squares.map(|squares| squares.as_array().to_vec());
-        let totals =
-            Totals { counts: counts.as_array().to_vec(), sums: sums.as_array().to_vec(), sums_of_squares };
+        let totals = Totals { counts: counts.as_array().to_vec(), sums: sums.as_array().to_vec(), sums_of_squares };
         self.with(py, |experiment| experiment.tell_totals(totals, batch))
     }
 

@@ -101,13 +101,10 @@ impl Report {
             let rows = array(py, steps.iter().flat_map(|step| step.details[slot].1.iter().copied()));
             details.set_item(name, rows.reshape([steps.len(), first.len()])?)?;
         }
-        let samples =
-            steps.iter().enumerate().flat_map(|(at, step)| step.batch.iter().map(move |sample| (at, sample)));
+        let samples = steps.iter().enumerate().flat_map(|(at, step)| step.batch.iter().map(move |sample| (at, sample)));
         let rows = array(
             py,
-            samples.flat_map(|(at, it)| {
-                [at as f64, it.arm as f64, it.tally.size(), it.tally.mean, it.tally.spread]
-            }),
+            samples.flat_map(|(at, it)| [at as f64, it.arm as f64, it.tally.size(), it.tally.mean, it.tally.spread]),
         );
         if !details.is_empty() {
             details.set_item("measurements", rows.reshape([rows.len() / 5, 5])?)?;

@@ -19,11 +19,8 @@ pub struct Instance(Arc<simulation::Instance>);
 impl Instance {
     #[new]
     fn new(arms: &Table, answers: Option<&Table>, mu: PyReadonlyArray1<f64>, draws: &str) -> PyResult<Self> {
-        let instance = simulation::Instance::new(
-            features(arms, answers),
-            mu.as_array().to_vec(),
-            from_json(draws).or_raise()?,
-        );
+        let instance =
+            simulation::Instance::new(features(arms, answers), mu.as_array().to_vec(), from_json(draws).or_raise()?);
         Ok(Self(Arc::new(instance.or_raise()?)))
     }
 }
@@ -37,8 +34,7 @@ impl Simulation {
     #[new]
     fn new(py: Python, instance: &Instance, settings: &str, to_run: bool) -> PyResult<Self> {
         interruptible(py, || {
-            let simulation =
-                simulation::Simulation::new(Arc::clone(&instance.0), &Settings::from_json(settings)?)?;
+            let simulation = simulation::Simulation::new(Arc::clone(&instance.0), &Settings::from_json(settings)?)?;
             if to_run {
                 simulation.check_ends()?;
             }
@@ -86,9 +82,8 @@ pub fn study<'py>(
         raised = Python::try_attach(|py| tell(py).err()).flatten();
         raised.is_none()
     };
-    let study = py.detach(|| {
-        simulation::study((&instances, &settings), (span.0..span.1, span.2, span.3), threads, look)
-    });
+    let study =
+        py.detach(|| simulation::study((&instances, &settings), (span.0..span.1, span.2, span.3), threads, look));
     let study = raised.map_or_else(|| study.or_raise(), Err)?;
 
     let columns = PyDict::new(py);

@@ -6,6 +6,7 @@ use dyn_clone::DynClone;
 
 use crate::batched::Batched;
 use crate::error::Result;
+use crate::inversion::Pick;
 use crate::linalg::Vector;
 use crate::problem::{Problem, Sample};
 use crate::rules::{Algorithm, Context};
@@ -95,8 +96,8 @@ pub trait Engine: DynClone + Send + Sync {
     /// Whether the test can only end on an answer that is better than all others.
     fn needs_unique_best(&self) -> bool;
 
-    /// The least ε at which the evidence certifies `answer`.
-    fn certified_eps(&self, answer: usize) -> Result<f64>;
+    /// The least ε at which the evidence certifies the pick.
+    fn certified_eps(&self, pick: Pick) -> Result<f64>;
 
     /// Limits, in working units, that hold for all the answers' means at once with probability 1 − δ.
     /// `means` are estimates of them.
@@ -113,11 +114,7 @@ pub trait Engine: DynClone + Send + Sync {
 dyn_clone::clone_trait_object!(Engine);
 
 /// An engine before any data. `true_means` of the answers are known only in a simulation.
-pub fn start(
-    problem: &Arc<Problem>,
-    settings: &Settings,
-    true_means: Option<&Vector>,
-) -> Result<Box<dyn Engine>> {
+pub fn start(problem: &Arc<Problem>, settings: &Settings, true_means: Option<&Vector>) -> Result<Box<dyn Engine>> {
     Ok(match &settings.algorithm {
         Algorithm::Batched(options) => Box::new(Batched::new(problem, options, settings)?),
         algorithm => {

@@ -4,10 +4,19 @@ use crate::error::Result;
 use crate::problem::Goal;
 
 /// The ratio between neighbours on the grid of multiplicative ε.
-const GRID_RATIO: f64 = 1.02;
+const GRID_RATIO: f64 = 1.03;
 const GRID_BOTTOM: f64 = 1e-6;
 /// The top of the grid when minimising, where a relative gap can exceed 1.
 const GRID_TOP: f64 = 100.0;
+
+/// An answer whose certified ε is wanted.
+#[derive(Clone, Copy)]
+pub struct Pick {
+    pub answer: usize,
+    pub hardest_rival: usize,
+    /// An ε that is certified already.
+    pub ceiling: f64,
+}
 
 /// The least point above `low`, to nine digits, where a monotone test passes; infinite if it never does.
 /// `step` is a guess at the distance.
@@ -36,19 +45,10 @@ pub fn first_passing(low: f64, step: f64, mut passes: impl FnMut(f64) -> Result<
 ///
 /// An additive test is monotone in ε. A multiplicative one need not be, so it is tried from the top of
 /// a grid that is fixed before any data; docs/guarantee.md says why that is enough.
-pub fn least_eps(
-    goal: &Goal,
-    floor: f64,
-    step: f64,
-    mut refuted: impl FnMut(&Goal) -> Result<bool>,
-) -> Result<f64> {
+pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Goal) -> Result<bool>) -> Result<f64> {
     let mut passes = |eps| refuted(&goal.with_eps(eps));
     if !goal.is_multiplicative() {
-        return if floor.is_infinite() || passes(floor)? {
-            Ok(floor)
-        } else {
-            first_passing(floor, step, passes)
-        };
+        return if floor.is_infinite() || passes(floor)? { Ok(floor) } else { first_passing(floor, step, passes) };
     }
     let (mut certified, mut eps) = (f64::INFINITY, if goal.own > 0.0 { 1.0 / GRID_RATIO } else { GRID_TOP });
     while certified > floor && passes(eps)? {
@@ -56,6 +56,18 @@ pub fn least_eps(
         eps = if eps > GRID_BOTTOM { eps / GRID_RATIO } else { 0.0 };
     }
     Ok(certified)
+}
+
+/// The largest over the rivals of `pick`, up to `ceiling`, of `against(rival, largest so far)`.
+/// The hardest rival goes first, so that one test settles each of the others.
+pub fn over_rivals(answers: usize, pick: Pick, mut against: impl FnMut(usize, f64) -> Result<f64>) -> Result<f64> {
+    let mut largest = 0.0;
+    for rival in std::iter::once(pick.hardest_rival).chain(0..answers).filter(|&rival| rival != pick.answer) {
+        if largest < pick.ceiling {
+            largest = against(rival, largest)?;
+        }
+    }
+    Ok(largest.min(pick.ceiling))
 }
 
 #[cfg(test)]

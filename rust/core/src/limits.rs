@@ -20,11 +20,7 @@ pub fn check_table(name: &str, rows: usize, columns: usize, max_rows: usize) -> 
     require!(rows > 0 && columns > 0, "{name} is empty: its shape is ({rows}, {columns})");
     require!(rows <= max_rows, "{name} has {rows} rows; the limit is {max_rows}");
     require!(columns <= MAX_FEATURES, "{name} has {columns} columns; the limit is {MAX_FEATURES}");
-    require!(
-        rows * columns <= MAX_ENTRIES,
-        "{name} has {} entries; the limit is {MAX_ENTRIES}",
-        rows * columns
-    );
+    require!(rows * columns <= MAX_ENTRIES, "{name} has {} entries; the limit is {MAX_ENTRIES}", rows * columns);
     Ok(())
 }
 

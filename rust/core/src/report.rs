@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Details, Engine};
 use crate::error::Result;
+use crate::inversion::Pick;
 use crate::linalg::Vector;
 use crate::problem::{Fit, Problem, Sample, Tally};
 
@@ -147,8 +148,9 @@ impl Report {
             Some(eps) => Ok(eps),
             None if self.problem.answers.len() == 1 => Ok(0.0),
             None => {
-                let most = if self.status == Status::Stopped { self.problem.goal.eps } else { f64::INFINITY };
-                Ok(self.engine.certified_eps(self.pick()?)?.min(most))
+                let ceiling = if self.status == Status::Stopped { self.problem.goal.eps } else { f64::INFINITY };
+                let hardest_rival = self.engine.standing().map_or(0, |standing| standing.rival);
+                Ok(self.engine.certified_eps(Pick { answer: self.pick()?, hardest_rival, ceiling })?.min(ceiling))
             }
         }
     }

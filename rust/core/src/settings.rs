@@ -29,18 +29,12 @@ impl Settings {
 
     pub fn check(&self) -> Result<()> {
         let (eps, delta) = (self.eps, self.delta);
-        require!(
-            (0.0..=MAX_MAGNITUDE).contains(&eps),
-            "eps is {eps:?}; it must be at least 0, and at most 1e60"
-        );
+        require!((0.0..=MAX_MAGNITUDE).contains(&eps), "eps is {eps:?}; it must be at least 0, and at most 1e60");
         require!(
             self.optimality == Optimality::Additive || eps < 1.0,
             "eps is {eps}; a multiplicative eps must be below 1"
         );
-        require!(
-            (MIN_DELTA..1.0).contains(&delta),
-            "delta is {delta:?}; it must be in (0, 1), and at least 1e-200"
-        );
+        require!((MIN_DELTA..1.0).contains(&delta), "delta is {delta:?}; it must be in (0, 1), and at least 1e-200");
         check_budget(self.budget())
     }
 

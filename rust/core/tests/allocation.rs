@@ -10,8 +10,7 @@ use lepsbai_core::simulation::{Instance, Simulation, Tracing};
 fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
     let values: Vec<f64> = (0..dimension * arms).map(|at| generic_weight(at) - 0.75).collect();
     let mu = values[..dimension].iter().map(|value| value * 1e-3).collect();
-    let features =
-        Features { arms: Arc::new(Table { columns: dimension, values, names: None }), answers: None };
+    let features = Features { arms: Arc::new(Table { columns: dimension, values, names: None }), answers: None };
     let noise = r#""noise": {"kind": "gaussian", "sigma": [1]}"#;
     let instance = Instance::new(features, mu, from_json(&format!("{{{noise}}}")).unwrap()).unwrap();
     let settings = format!(
@@ -30,10 +29,6 @@ fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
 #[test]
 fn rounds_allocate_nothing() {
     for (dimension, arms) in [(2, 4), (6, 6), (12, 20), (10, 200)] {
-        assert_eq!(
-            allocations(dimension, arms, 10),
-            allocations(dimension, arms, 3000),
-            "d = {dimension}, K = {arms}"
-        );
+        assert_eq!(allocations(dimension, arms, 10), allocations(dimension, arms, 3000), "d = {dimension}, K = {arms}");
     }
 }

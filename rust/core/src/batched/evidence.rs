@@ -6,7 +6,7 @@ use super::record::{Contrast, Record, Scratch};
 use super::wealth::{Focus, Wealth};
 use crate::error::Result;
 use crate::interrupt;
-use crate::inversion::{first_passing, least_eps};
+use crate::inversion::{Pick, first_passing, least_eps, over_rivals};
 use crate::linalg::Vector;
 use crate::problem::{Goal, Problem};
 
@@ -52,13 +52,7 @@ impl Evidence<'_> {
     }
 
     /// Stakes and settles one comparison, whose direction is in `scratch`, on one record.
-    fn play(
-        &self,
-        record: &Record,
-        (answer, rival): (usize, usize),
-        wealth: &mut Wealth,
-        scratch: &mut Scratch,
-    ) {
+    fn play(&self, record: &Record, (answer, rival): (usize, usize), wealth: &mut Wealth, scratch: &mut Scratch) {
         let stake = record.stakes.of(answer, rival);
         if stake > 0.0 {
             wealth.deposit(stake, record.stakes.focus, None);
@@ -69,13 +63,7 @@ impl Evidence<'_> {
     }
 
     /// Plays the records from `first` on, until the comparison is refuted. Returns whether it is still open.
-    fn stays_open(
-        &self,
-        first: usize,
-        pair: (usize, usize),
-        wealth: &mut Wealth,
-        scratch: &mut Scratch,
-    ) -> bool {
+    fn stays_open(&self, first: usize, pair: (usize, usize), wealth: &mut Wealth, scratch: &mut Scratch) -> bool {
         self.records[first..].iter().all(|record| {
             self.play(record, pair, wealth, scratch);
             wealth.total < self.level()
@@ -109,10 +97,11 @@ impl Evidence<'_> {
 
     /// The least ε at which every rival of `answer` is refuted. Whatever ε is tried, the stakes are spread as
     /// they were at the problem's own ε, which makes the additive test monotone.
-    pub fn certified_eps(&self, answer: usize) -> Result<f64> {
+    pub fn certified_eps(&self, pick: Pick) -> Result<f64> {
+        let answer = pick.answer;
         let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
         let mut guides: Vec<Wealth> = Vec::new();
-        (0..problem.answers.len()).filter(|&rival| rival != answer).try_fold(0.0, |floor, rival| {
+        over_rivals(problem.answers.len(), pick, |rival, floor| {
             problem.goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
             let empty = self.empty_wealth(&scratch.direction);
             let mut guide = empty.clone();
@@ -149,10 +138,8 @@ impl Evidence<'_> {
             }
             let mut start = self.empty_wealth(&scratch.direction);
             start.deposit(0.5 / means.len() as f64, Focus::default(), None);
-            let contrasts = self
-                .records
-                .iter()
-                .filter_map(|record| Some((&**record, record.contrast(problem, &mut scratch)?)));
+            let contrasts =
+                self.records.iter().filter_map(|record| Some((&**record, record.contrast(problem, &mut scratch)?)));
             let contrasts: Vec<(&Record, Contrast)> = contrasts.collect();
             let refutes = |offset| {
                 self.spend(contrasts.len())?;

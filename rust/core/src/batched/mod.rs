@@ -19,6 +19,7 @@ use stakes::Reserve;
 
 use crate::engine::{Details, Engine, Origin, Outstanding, Request, Standing};
 use crate::error::{Result, require};
+use crate::inversion::Pick;
 use crate::limits::MAX_SAMPLES;
 use crate::problem::{Problem, Sample};
 use crate::sequential::{Recommend, ThresholdName};
@@ -64,15 +65,9 @@ impl Batched {
             settings.threshold == ThresholdName::Auto,
             "threshold cannot be set for Batched, which has its own test"
         );
-        require!(
-            settings.recommend == Recommend::InstantaneousFurthest,
-            "recommend cannot be set for Batched"
-        );
+        require!(settings.recommend == Recommend::InstantaneousFurthest, "recommend cannot be set for Batched");
         for (name, value) in [("max_batches", options.max_batches), ("batch_size", options.batch_size)] {
-            require!(
-                value.is_none_or(|value| (1..=MAX_SAMPLES).contains(&value)),
-                "{name} must be between 1 and 1e15"
-            );
+            require!(value.is_none_or(|value| (1..=MAX_SAMPLES).contains(&value)), "{name} must be between 1 and 1e15");
         }
         let mut engine = Self {
             options: *options,
@@ -86,9 +81,8 @@ impl Batched {
             plan: None,
             problem: Arc::clone(problem),
         };
-        let is_sized = engine.has_budget
-            || options.batch_size.is_some()
-            || engine.plan_for(Outlook::Last)?.need.is_finite();
+        let is_sized =
+            engine.has_budget || options.batch_size.is_some() || engine.plan_for(Outlook::Last)?.need.is_finite();
         require!(
             options.max_batches != Some(1) || is_sized,
             "max_batches=1 needs batch_size or max_samples, unless an additive eps above 0 and the noise fix the size"
@@ -104,8 +98,7 @@ impl Batched {
         if let Some((_, plan)) = self.plan.as_ref().filter(|(kept, _)| *kept == outlook) {
             return Ok(Arc::clone(plan));
         }
-        let plan =
-            self.planner.plan(&self.problem, &self.pool, &self.dossiers, self.reserve.left, outlook)?;
+        let plan = self.planner.plan(&self.problem, &self.pool, &self.dossiers, self.reserve.left, outlook)?;
         self.plan = Some((outlook, Arc::clone(&plan)));
         Ok(plan)
     }
@@ -198,8 +191,7 @@ impl Engine for Batched {
             return Ok(());
         }
         if origin != Origin::Adaptive {
-            let stakes =
-                self.reserve.stake(&self.problem, &self.pool, size, self.batches >= self.max_batches());
+            let stakes = self.reserve.stake(&self.problem, &self.pool, size, self.batches >= self.max_batches());
             self.records.push(Arc::new(Record::new(&self.problem, samples, &self.pool, stakes)?));
         }
         self.plan = None;
@@ -236,11 +228,11 @@ impl Engine for Batched {
         self.problem.goal.eps == 0.0 && self.options.max_batches.is_none()
     }
 
-    fn certified_eps(&self, answer: usize) -> Result<f64> {
+    fn certified_eps(&self, pick: Pick) -> Result<f64> {
         if self.records.is_empty() || self.problem.goal.is_undefined_at(self.pool.means[self.pool.greedy]) {
             return Ok(f64::INFINITY);
         }
-        self.evidence().certified_eps(answer)
+        self.evidence().certified_eps(pick)
     }
 
     fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
@@ -254,10 +246,7 @@ impl Engine for Batched {
         vec![
             (
                 "stakes",
-                answers
-                    .iter()
-                    .flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(answer, rival)))
-                    .collect(),
+                answers.iter().flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(answer, rival))).collect(),
             ),
             ("focus", vec![stakes.focus.floor, stakes.focus.knee]),
             ("next_precisions", self.pool.precisions.to_vec()),

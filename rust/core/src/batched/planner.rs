@@ -67,8 +67,7 @@ impl Planner {
         let mut design = Design::cold(arms.len(), answers.len());
         let mut need = f64::INFINITY;
         if answers.len() > 1 {
-            let target =
-                Target { rows: answers, centre: &centre, slope: 1.0, scales: &scales, precisions: None };
+            let target = Target { rows: answers, centre: &centre, slope: 1.0, scales: &scales, precisions: None };
             Solver::new(arms).solve(arms, &target, &mut design, Accuracy::ROUND)?;
         }
         if !problem.noise.lacks_sigma() && problem.goal.offset > 0.0 {
@@ -80,10 +79,7 @@ impl Planner {
             need = variances.largest() * effort(shortfall, Outlook::Last) / problem.goal.offset.powi(2);
         }
         let probe = Vector::from_fn(problem.dimension(), generic_weight);
-        Ok(Self {
-            opening: Arc::new(Plan { weights: design.weights, probe, need }),
-            oracle: Oracle::new(problem),
-        })
+        Ok(Self { opening: Arc::new(Plan { weights: design.weights, probe, need }), oracle: Oracle::new(problem) })
     }
 
     /// The plan for whichever candidate is cheapest to finish. `reserve` is the capital still to be staked.
@@ -97,8 +93,7 @@ impl Planner {
     ) -> Result<Arc<Plan>> {
         let unit = pool.precisions[pool.precisions.argmin()];
         if problem.noise.bounds().is_some() {
-            self.oracle.precisions =
-                Some(Vector::from_fn(problem.arms.len(), |arm| pool.precisions[arm] / unit));
+            self.oracle.precisions = Some(Vector::from_fn(problem.arms.len(), |arm| pool.precisions[arm] / unit));
         }
         let mut best: Option<Plan> = None;
         for candidate in &pool.candidates {
@@ -108,9 +103,7 @@ impl Planner {
             let needs = needs(problem, pool, candidate, dossier, reserve, outlook);
             let to_beat = best.as_ref().map_or(f64::INFINITY, |plan| plan.need);
             let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: to_beat * unit };
-            let Some(design) =
-                self.oracle.allocate(problem, &problem.goal, candidate.answer, &needs, accuracy)?
-            else {
+            let Some(design) = self.oracle.allocate(problem, &problem.goal, candidate.answer, &needs, accuracy)? else {
                 continue;
             };
             if design.upper / unit < to_beat {
@@ -205,7 +198,7 @@ impl Plan {
             interrupt::spend(arms.work())?;
             let missing = span.residual(&self.probe);
             let mut scores = arms.projected(&missing);
-            scores.iter_mut().zip(self.weights.iter()).for_each(|(score, weight)| *score *= *score * weight);
+            scores.iter_mut().zip(self.weights.iter()).for_each(|(score, weight)| *score = score.powi(2) * weight);
             let arm = scores.argmax();
             if missing.dot(&missing) <= 1e-26 * self.probe.dot(&self.probe) || !span.extend(&arms.row(arm)) {
                 return Ok(chosen);

@@ -80,12 +80,7 @@ impl Pool {
         }
         if let Some(bounds) = problem.noise.bounds() {
             let squares = residual.map_or(0.0, |(squares, _)| squares);
-            self.guess_spreads(
-                problem,
-                &fit,
-                bounds,
-                (squares + 2.0) / (self.total as f64 - fit.rank as f64 + 2.0),
-            );
+            self.guess_spreads(problem, &fit, bounds, (squares + 2.0) / (self.total as f64 - fit.rank as f64 + 2.0));
         }
         problem.answers.project(&fit.parameter, &mut self.means);
         self.means.scale(self.scale);
@@ -99,8 +94,7 @@ impl Pool {
         let inset = (high - low) / (2.0 + self.total as f64);
         for (arm, tally) in self.tallies.iter().enumerate() {
             let scale = problem.inverse_scales[arm];
-            let variance =
-                (tally.spread * scale * scale + prior * common) / ((tally.size() - 1.0).max(0.0) + prior);
+            let variance = (tally.spread * scale * scale + prior * common) / ((tally.size() - 1.0).max(0.0) + prior);
             self.precisions[arm] = 1.0 / variance.min(1.0);
             self.centres[arm] = (fitted[arm] / scale).max(low + inset).min(high - inset);
         }
@@ -108,35 +102,22 @@ impl Pool {
 
     fn scout(&mut self, problem: &Problem) {
         let goal = &problem.goal;
-        let weights =
-            Vector::from_fn(self.tallies.len(), |arm| self.tallies[arm].size() * self.precisions[arm]);
+        let weights = Vector::from_fn(self.tallies.len(), |arm| self.tallies[arm].size() * self.precisions[arm]);
         let factor = Factor::of(&problem.arms, &weights, 0.0);
         self.greedy = goal.greedy(&self.means);
         factor.norms(&problem.answers, &problem.answers.row(self.greedy), 1.0, &mut self.gap_variances);
 
-        let is_good =
-            |&answer: &usize| answer == self.greedy || self.margin(problem, answer, self.greedy) > 0.0;
+        let is_good = |&answer: &usize| answer == self.greedy || self.margin(problem, answer, self.greedy) > 0.0;
         let mut scouted: Vec<usize> = (0..self.means.len()).filter(is_good).collect();
-        scouted.sort_by(|&left, &right| {
-            (goal.own * self.means[right]).total_cmp(&(goal.own * self.means[left]))
-        });
+        scouted.sort_by(|&left, &right| (goal.own * self.means[right]).total_cmp(&(goal.own * self.means[left])));
         scouted.truncate(SCOUTED);
-        let old: Vec<usize> = self
-            .candidates
-            .iter()
-            .map(|it| it.answer)
-            .filter(|it| is_good(it) && !scouted.contains(it))
-            .collect();
+        let old: Vec<usize> =
+            self.candidates.iter().map(|it| it.answer).filter(|it| is_good(it) && !scouted.contains(it)).collect();
         let mut scaled = goal.clone();
         scaled.offset *= self.scale;
         let assess = |answer| {
             let mut variances = Vector::zeros(self.means.len());
-            factor.norms(
-                &problem.answers,
-                &problem.answers.row(answer),
-                goal.rival / goal.own,
-                &mut variances,
-            );
+            factor.norms(&problem.answers, &problem.answers.row(answer), goal.rival / goal.own, &mut variances);
             let (rival, glr) = scaled.cheapest(answer, &self.means, &variances);
             Candidate { answer, rival, glr, variances }
         };

@@ -69,8 +69,7 @@ impl Scratch {
 impl Record {
     /// `pool` must hold only earlier batches: its guesses have to be fixed before this one is seen.
     pub fn new(problem: &Problem, samples: &[Sample], pool: &Pool, stakes: Stakes) -> Result<Self> {
-        let fit =
-            Fit::weighted(problem, samples, |sample| sample.tally.size() * pool.precisions[sample.arm])?;
+        let fit = Fit::weighted(problem, samples, |sample| sample.tally.size() * pool.precisions[sample.arm])?;
         let spread = if let Some((low, high)) = problem.noise.bounds() {
             let arm_spread = |&Sample { arm, tally }: &Sample| {
                 let (centre, scale) = (pool.centres[arm], problem.inverse_scales[arm]);
@@ -94,10 +93,8 @@ impl Record {
 
     /// For the direction in `scratch`; `None` if the batch cannot measure it.
     pub fn contrast(&self, problem: &Problem, scratch: &mut Scratch) -> Option<Contrast> {
-        let variance = self
-            .fit
-            .variance(&scratch.direction, &mut scratch.whitened)
-            .filter(|variance| variance.is_normal())?;
+        let variance =
+            self.fit.variance(&scratch.direction, &mut scratch.whitened).filter(|variance| variance.is_normal())?;
         let (value, information) = (self.fit.parameter.dot(&scratch.direction), 1.0 / variance);
         let (mut penalty, mut reach) = (information, 0.0_f64);
         match &self.spread {

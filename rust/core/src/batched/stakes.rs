@@ -31,12 +31,8 @@ impl Stakes {
         let Some(&(_, weight)) = self.favourites.iter().find(|favourite| favourite.0 == answer) else {
             return self.everyone;
         };
-        let sharers: f64 = self
-            .favourites
-            .iter()
-            .filter(|favourite| favourite.0 != rival)
-            .map(|favourite| favourite.1)
-            .sum();
+        let sharers: f64 =
+            self.favourites.iter().filter(|favourite| favourite.0 != rival).map(|favourite| favourite.1).sum();
         self.everyone + self.shared * weight / sharers.max(weight)
     }
 }
@@ -67,11 +63,8 @@ impl Reserve {
         let caution = if growth > 2.0 || last { 1.0 - 1.0 / growth } else { 0.0 };
         // A GLR that is high by chance must not take everything at once.
         let shared = self.spend_down_to(if last { 0.0 } else { due.max(self.left / growth.powi(3)) });
-        let favourites = if shared > 1e-4 {
-            favourites(pool, pool.least_margin(problem), 1.5 - 1.2 * caution)
-        } else {
-            Vec::new()
-        };
+        let favourites =
+            if shared > 1e-4 { favourites(pool, pool.least_margin(problem), 1.5 - 1.2 * caution) } else { Vec::new() };
         let spread = 0.2 * caution * shared;
         Stakes { everyone: everyone + spread / wrong_answers, shared: shared - spread, favourites, focus }
     }

@@ -75,8 +75,7 @@ impl Wealth {
     pub fn deposit(&mut self, amount: f64, focus: Focus, guide: Option<&Self>) {
         let guide = guide.unwrap_or(self);
         let mut shares = if guide.total > 1e-200 { guide.bets } else { GRID.prior };
-        let (steepness, knee) =
-            ((self.top / focus.floor).clamp(1e-3, 1e30), (focus.knee / self.top).max(1e-30));
+        let (steepness, knee) = ((self.top / focus.floor).clamp(1e-3, 1e30), (focus.knee / self.top).max(1e-30));
         vectorized!(simd => {
             let mut sum = splat(simd, 0.0);
             for (share, point) in shares.iter_mut().zip(&GRID.points) {
@@ -127,9 +126,8 @@ mod tests {
     #[test]
     fn a_gaussian_bet_is_fair_under_the_null() {
         let scores = (-12_000..12_000).map(|step| f64::from(step) * 1e-3);
-        let mean: f64 = scores
-            .map(|z| (-z * z / 2.0).exp() * grown(Increment { score: z, penalty: 1.0, reach: 0.0 }))
-            .sum();
+        let mean: f64 =
+            scores.map(|z| (-z * z / 2.0).exp() * grown(Increment { score: z, penalty: 1.0, reach: 0.0 })).sum();
         assert!((mean * 1e-3 / std::f64::consts::TAU.sqrt() - 1.0).abs() < 1e-9);
     }
 
@@ -137,8 +135,7 @@ mod tests {
     fn a_bounded_bet_is_never_favourable() {
         for rate in [0.001, 0.1, 0.5, 0.9, 0.999] {
             for guess in [0.05, 0.5, 0.95] {
-                let on =
-                    |x: f64| grown(Increment { score: x - rate, penalty: (x - guess).powi(2), reach: guess });
+                let on = |x: f64| grown(Increment { score: x - rate, penalty: (x - guess).powi(2), reach: guess });
                 assert!(rate * on(1.0) + (1.0 - rate) * on(0.0) <= 1.0, "rate {rate}, guess {guess}");
             }
         }

@@ -22,19 +22,15 @@ pub fn characteristic_time(problem: &Problem, means: &Vector, tolerance: f64) ->
     require!((1e-12..1.0).contains(&tolerance), "tolerance is {tolerance:?}; it must be in [1e-12, 1)");
     let (goal, arms, accuracy) = (&problem.goal, problem.arms.len(), Accuracy::certified(tolerance));
     let (greedy, uniform) = (goal.greedy(means), vec![1.0 / arms as f64; arms]);
-    let unrivalled =
-        |answer| goal.is_good(means, answer, greedy) && goal.rivals(answer, means.len()).next().is_none();
+    let unrivalled = |answer| goal.is_good(means, answer, greedy) && goal.rivals(answer, means.len()).next().is_none();
     let mut oracle = Oracle::new(problem);
     let (answer, design) = oracle.furthest(problem, means, accuracy)?;
-    let (value, weights) =
-        design.map_or((f64::INFINITY, uniform), |design| (design.upper, design.weights.to_vec()));
+    let (value, weights) = design.map_or((f64::INFINITY, uniform), |design| (design.upper, design.weights.to_vec()));
     let lower = oracle.lower;
     let greedy_value = match answer == greedy {
         _ if unrivalled(greedy) => 0.0,
         true => value,
-        false => oracle
-            .design(problem, goal, means, greedy, accuracy)?
-            .map_or(f64::INFINITY, |design| design.upper),
+        false => oracle.design(problem, goal, means, greedy, accuracy)?.map_or(f64::INFINITY, |design| design.upper),
     };
     Ok(match (0..means.len().min(2)).find(|&answer| unrivalled(answer)) {
         Some(answer) => CharacteristicTime { value: 0.0, lower: 0.0, weights, answer, greedy_value },

@@ -33,8 +33,7 @@ pub fn refine(
         let batch = 20 + 10 * arms.dimension();
         grow(&mut used_arms, &solver.gradients, nearness * extremes.mean, batch, needed);
         grow(&mut used_directions, &solver.variances, nearness * extremes.mean, batch, |_| false);
-        if used_arms.len() > MAX_ARMS || used_directions.len() > MAX_DIRECTIONS || used_directions.is_empty()
-        {
+        if used_arms.len() > MAX_ARMS || used_directions.len() > MAX_DIRECTIONS || used_directions.is_empty() {
             break;
         }
         let mut row = Vector::zeros(arms.dimension());
@@ -44,15 +43,11 @@ pub fn refine(
             row.scale((target.scales[index] / extremes.mean).sqrt());
             column.copy_from_slice(&row);
         }
-        let columns: Vec<_> =
-            used_arms.iter().map(|&arm| DVector::from_column_slice(&arms.row(arm))).collect();
+        let columns: Vec<_> = used_arms.iter().map(|&arm| DVector::from_column_slice(&arms.row(arm))).collect();
         let floor = 1e-3 * accuracy.tolerance / arms.len() as f64;
         let programme = Programme { arms: DMatrix::from_columns(&columns), directions, ridge: floor };
         let start = |values: &Vector, used: &[usize]| {
-            DVector::from_iterator(
-                used.len(),
-                used.iter().map(|&index| values[index] + 0.1 / used.len() as f64),
-            )
+            DVector::from_iterator(used.len(), used.iter().map(|&index| values[index] + 0.1 / used.len() as f64))
         };
         let point = (start(&solver.excess, &used_arms), start(&design.duals, &used_directions));
         let Some((weights, duals)) = programme.solve(point, 0.3 * accuracy.tolerance)? else { break };
@@ -60,10 +55,7 @@ pub fn refine(
         solver.excess.fill(0.0);
         design.duals.fill(0.0);
         solver.floor = floor / weights.sum();
-        used_arms
-            .iter()
-            .zip(weights.iter())
-            .for_each(|(&arm, weight)| solver.excess[arm] = weight / weights.sum());
+        used_arms.iter().zip(weights.iter()).for_each(|(&arm, weight)| solver.excess[arm] = weight / weights.sum());
         used_directions.iter().zip(duals.iter()).for_each(|(&index, &dual)| design.duals[index] = dual);
         extremes = solver.evaluate(arms, target, design)?;
         let settled = used_arms.contains(&extremes.best.0) && used_directions.contains(&extremes.worst.0);
@@ -80,10 +72,7 @@ fn grow(used: &mut Vec<usize>, values: &[f64], level: f64, batch: usize, needed:
         (0..values.len()).filter(|&i| (values[i] >= level || needed(i)) && !used.contains(&i)).collect();
     new.sort_by(|&left, &right| values[right].total_cmp(&values[left]));
     used.extend(
-        new.into_iter()
-            .enumerate()
-            .filter(|&(rank, index)| rank < batch || needed(index))
-            .map(|(_, index)| index),
+        new.into_iter().enumerate().filter(|&(rank, index)| rank < batch || needed(index)).map(|(_, index)| index),
     );
 }
 
@@ -106,16 +95,12 @@ impl Programme {
             let mut design = scale_columns(&self.arms, &weights) * self.arms.transpose();
             design.set_diagonal(&design.diagonal().add_scalar(self.ridge));
             let identity = DMatrix::identity(design.nrows(), design.nrows());
-            let Some(whitening) = design.cholesky().and_then(|it| it.l().solve_lower_triangular(&identity))
-            else {
+            let Some(whitening) = design.cholesky().and_then(|it| it.l().solve_lower_triangular(&identity)) else {
                 break;
             };
-            let (whitened_arms, whitened_directions) =
-                (&whitening * &self.arms, &whitening * &self.directions);
-            let inverse_variances = DVector::from_iterator(
-                directions,
-                whitened_directions.column_iter().map(|y| 1.0 / y.norm_squared()),
-            );
+            let (whitened_arms, whitened_directions) = (&whitening * &self.arms, &whitening * &self.directions);
+            let inverse_variances =
+                DVector::from_iterator(directions, whitened_directions.column_iter().map(|y| 1.0 / y.norm_squared()));
             // Entry (a, x) is ⟨a,V⁻¹yₓ⟩/fₓ, whose square is the derivative of 1/fₓ in wₐ.
             let cross = whitened_arms.transpose() * scale_columns(&whitened_directions, &inverse_variances);
             let jacobian = cross.component_mul(&cross);
@@ -148,25 +133,20 @@ impl Programme {
                 let new_prices = aims.1.component_div(&surpluses) - stiffness.component_mul(&shortfall);
                 let weight_step = system.solve(&(new_slacks.add_scalar(-1.0) + &jacobian * &new_prices));
                 let rise = jacobian.tr_mul(&weight_step);
-                let slack_step =
-                    new_slacks - &slacks - slacks.component_mul(&weight_step).component_div(&weights);
+                let slack_step = new_slacks - &slacks - slacks.component_mul(&weight_step).component_div(&weights);
                 let price_step = new_prices - &prices - stiffness.component_mul(&rise);
                 let steps = [weight_step, slack_step, price_step, rise + &shortfall];
                 let pairs = [&weights, &slacks, &prices, &surpluses].into_iter().zip(&steps);
-                let reach =
-                    1.0 / pairs.map(|(value, step)| -step.component_div(value).min()).fold(1e-9, f64::max);
+                let reach = 1.0 / pairs.map(|(value, step)| -step.component_div(value).min()).fold(1e-9, f64::max);
                 (steps, reach)
             };
             let (guess, reach) = newton_step((DVector::zeros(arms), DVector::zeros(directions)));
             let reach = reach.min(1.0);
             let centre = complementarity / (arms + directions) as f64 * (1.0 - reach).powi(2).max(0.02);
-            let aim = |left: &DVector<f64>, right: &DVector<f64>| {
-                (left.component_mul(right) * -reach).add_scalar(centre)
-            };
+            let aim =
+                |left: &DVector<f64>, right: &DVector<f64>| (left.component_mul(right) * -reach).add_scalar(centre);
             let (steps, reach) = newton_step((aim(&guess[0], &guess[1]), aim(&guess[2], &guess[3])));
-            for (value, step) in
-                [&mut weights, &mut slacks, &mut prices, &mut surpluses].into_iter().zip(&steps)
-            {
+            for (value, step) in [&mut weights, &mut slacks, &mut prices, &mut surpluses].into_iter().zip(&steps) {
                 value.axpy((0.95 * reach).min(1.0), step, 1.0);
             }
         }

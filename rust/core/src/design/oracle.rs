@@ -131,8 +131,7 @@ impl Oracle {
                 continue;
             }
             let cutoff = value / (1.0 + accuracy.tolerance);
-            let quick =
-                if value.is_finite() { self.quick_bound(problem, means, candidate, greedy)? } else { 0.0 };
+            let quick = if value.is_finite() { self.quick_bound(problem, means, candidate, greedy)? } else { 0.0 };
             if quick >= cutoff {
                 lower = lower.min(quick);
             } else if let Some(design) =
@@ -150,13 +149,7 @@ impl Oracle {
     }
 
     /// A lower bound on T from the one comparison with `rival`: ‖y‖²_{V_w⁻¹} ≥ ‖y‖⁴/max⟨a,y⟩² for every w.
-    fn quick_bound(
-        &mut self,
-        problem: &Problem,
-        means: &Vector,
-        candidate: usize,
-        rival: usize,
-    ) -> Result<f64> {
+    fn quick_bound(&mut self, problem: &Problem, means: &Vector, candidate: usize, rival: usize) -> Result<f64> {
         if !problem.goal.is_rival(candidate, rival) {
             return Ok(0.0);
         }
@@ -165,7 +158,6 @@ impl Oracle {
         problem.arms.project(&self.centre, &mut self.per_arm);
         let reach = self.per_arm.largest().max(-self.per_arm[self.per_arm.argmin()]);
         Ok(2.0
-            * (self.centre.dot(&self.centre) / (reach * problem.goal.margin(means[candidate], means[rival])))
-                .powi(2))
+            * (self.centre.dot(&self.centre) / (reach * problem.goal.margin(means[candidate], means[rival]))).powi(2))
     }
 }

@@ -30,14 +30,9 @@ pub fn top_up(weights: &[f64], have: &[u64], size: u64) -> Vec<Request> {
     // The bits of numbers that are not negative sort as the numbers do.
     let priority = |slot: usize, (arm, added): Request| {
         let pulls = (have[arm] + added) as f64;
-        (
-            Reverse(((pulls * (pulls + 1.0)).sqrt() / weights[arm]).to_bits()),
-            weights[arm].to_bits(),
-            Reverse(slot),
-        )
+        (Reverse(((pulls * (pulls + 1.0)).sqrt() / weights[arm]).to_bits()), weights[arm].to_bits(), Reverse(slot))
     };
-    let mut queue: BinaryHeap<_> =
-        batch.iter().enumerate().map(|(slot, &request)| priority(slot, request)).collect();
+    let mut queue: BinaryHeap<_> = batch.iter().enumerate().map(|(slot, &request)| priority(slot, request)).collect();
     for _ in batch.iter().map(|request| request.1).sum()..size {
         let mut top = queue.peek_mut().expect("some weight is positive");
         let slot = top.2.0;

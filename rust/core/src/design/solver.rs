@@ -71,12 +71,7 @@ pub struct Design {
 
 impl Design {
     pub fn cold(arms: usize, directions: usize) -> Self {
-        Self {
-            weights: Vector::uniform(arms),
-            duals: Vector::zeros(directions),
-            upper: f64::INFINITY,
-            lower: 0.0,
-        }
+        Self { weights: Vector::uniform(arms), duals: Vector::zeros(directions), upper: f64::INFINITY, lower: 0.0 }
     }
 }
 
@@ -121,13 +116,7 @@ impl Solver {
     }
 
     /// The arms must satisfy Σ aaᵀ = I.
-    pub fn solve(
-        &mut self,
-        arms: &Rows,
-        target: &Target,
-        design: &mut Design,
-        accuracy: Accuracy,
-    ) -> Result<()> {
+    pub fn solve(&mut self, arms: &Rows, target: &Target, design: &mut Design, accuracy: Accuracy) -> Result<()> {
         self.iterate(arms, target, design, accuracy, None)
     }
 
@@ -145,10 +134,8 @@ impl Solver {
         self.momentum.blocks.fill(Block::default());
         (design.upper, design.lower) = (f64::INFINITY, 0.0);
         // A coarse floor speeds the start; it is refined at the checkpoints.
-        let mut share =
-            outer_floor.map_or(0.01 * accuracy.tolerance.max(1e-3), |floor| floor * arms.len() as f64);
-        let (mut checkpoint, mut sidesteps, mut last_gap, mut bold) =
-            (FIRST_CHECKPOINT, 0, f64::INFINITY, true);
+        let mut share = outer_floor.map_or(0.01 * accuracy.tolerance.max(1e-3), |floor| floor * arms.len() as f64);
+        let (mut checkpoint, mut sidesteps, mut last_gap, mut bold) = (FIRST_CHECKPOINT, 0, f64::INFINITY, true);
         self.floor = share / arms.len() as f64;
         self.excess.blocks.copy_from_slice(&design.weights.blocks);
         self.excess.iter_mut().for_each(|weight| *weight = (*weight - self.floor).max(0.0));
@@ -159,8 +146,7 @@ impl Solver {
             }
             if iteration == checkpoint {
                 let gap = design.upper / design.lower - 1.0;
-                (checkpoint, bold, last_gap) =
-                    (2 * checkpoint, gap < 0.9 * last_gap || outer_floor.is_some(), gap);
+                (checkpoint, bold, last_gap) = (2 * checkpoint, gap < 0.9 * last_gap || outer_floor.is_some(), gap);
                 if accuracy.tolerance < 1e-3 && outer_floor.is_none() {
                     share = share.min(0.01 * accuracy.tolerance.max(0.1 * gap));
                     let work = Factor::work(arms, target.rows);
@@ -222,8 +208,7 @@ impl Solver {
             scaled.store(duals * target.scales.blocks[block].load(simd));
         });
         let directions = (target.rows, target.centre, target.slope);
-        let mean =
-            self.moment.gradients(&self.factor, arms, directions, &self.scaled_duals, &mut self.gradients);
+        let mean = self.moment.gradients(&self.factor, arms, directions, &self.scaled_duals, &mut self.gradients);
         target.precisions.inspect(|precisions| self.gradients.multiply(precisions));
         let best = self.gradients.argmax();
         let total = self.excess.sum() + self.floor * arms.len() as f64;
@@ -234,11 +219,7 @@ impl Solver {
             }
         }
         design.lower = design.lower.max(mean * (mean / self.gradients[best])).min(design.upper);
-        Ok(Extremes {
-            mean,
-            worst: (worst, largest / mean),
-            best: (best, self.gradients[best] * total / mean),
-        })
+        Ok(Extremes { mean, worst: (worst, largest / mean), best: (best, self.gradients[best] * total / mean) })
     }
 
     /// About wₐ ∝ wₐ√hₐ and qₓ ∝ qₓ√fₓ. A `bold` step, taken while the bracket keeps closing, doubles the second

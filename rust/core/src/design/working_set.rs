@@ -21,8 +21,7 @@ pub fn advance(
     let near = |values: &Vector, weights: &Vector| -> Vec<u32> {
         (0..values.len()).filter(|&at| values[at] >= level || weights[at] > 0.0).map(|at| at as u32).collect()
     };
-    let (used_arms, used_rows) =
-        (near(&solver.gradients, &solver.excess), near(&solver.variances, &design.duals));
+    let (used_arms, used_rows) = (near(&solver.gradients, &solver.excess), near(&solver.variances, &design.duals));
     let pick = |values: &Vector, used: &[u32]| Vector::from_fn(used.len(), |at| values[used[at] as usize]);
     let (few_arms, rows, scales) =
         (arms.subset(&used_arms), target.rows.subset(&used_rows), pick(target.scales, &used_rows));
@@ -33,8 +32,7 @@ pub fn advance(
     solver.factor.norms(&few_arms, &Vector::zeros(arms.dimension()), 1.0, &mut inner.boosts);
     let leverage = BOOST * arms.dimension() as f64 / used_arms.len() as f64;
     inner.boosts.iter_mut().for_each(|boost| *boost = (leverage.min(0.1) / *boost).min(1.0));
-    let (target, accuracy) =
-        (Target { rows: &rows, scales: &scales, ..*target }, Accuracy { iterations, ..accuracy });
+    let (target, accuracy) = (Target { rows: &rows, scales: &scales, ..*target }, Accuracy { iterations, ..accuracy });
     inner.iterate(
         &few_arms,
         &target,
@@ -42,10 +40,7 @@ pub fn advance(
         Accuracy { tolerance: 0.8 * accuracy.tolerance, ..accuracy },
         Some(solver.floor),
     )?;
-    used_arms
-        .iter()
-        .zip(inner.excess.iter())
-        .for_each(|(&arm, &weight)| solver.excess[arm as usize] = weight);
+    used_arms.iter().zip(inner.excess.iter()).for_each(|(&arm, &weight)| solver.excess[arm as usize] = weight);
     used_rows.iter().zip(few.duals.iter()).for_each(|(&row, &dual)| design.duals[row as usize] = dual);
     Ok(())
 }

@@ -28,8 +28,7 @@ pub fn eliminate<S: Simd>(
         let (own, done) = work[2 * width * row..].split_at_mut(2 * width);
         let source = &design[width * row..][..width];
         let diagonal = flat(source)[row] + ridge;
-        let mut step =
-            Step { row, source, own, done, inverse_pivots: &inverse_pivots[row + 1..], pivot: diagonal };
+        let mut step = Step { row, source, own, done, inverse_pivots: &inverse_pivots[row + 1..], pivot: diagonal };
         // The blocks of V up to the diagonal, and those of T from it on, are width + 1 in all.
         let mut first = 0;
         while first <= width {
@@ -114,9 +113,7 @@ pub fn solve<S: Simd>(
     // Tᵀ is applied in place: a block needs only the entries up to its own.
     for block in (0..width).rev() {
         let mut sums = [splat(simd, -0.0); 2];
-        for (row, &scale) in
-            work.chunks_exact(2 * width).zip(&flat(out)[..dimension.min((block + 1) * LANES)])
-        {
+        for (row, &scale) in work.chunks_exact(2 * width).zip(&flat(out)[..dimension.min((block + 1) * LANES)]) {
             sums = [sums[1], row[width + block].load(simd).mul_add(scale, sums[0])];
         }
         out[block].store(sums[0] + sums[1]);

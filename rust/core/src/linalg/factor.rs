@@ -91,13 +91,8 @@ impl Factor {
             }
             Layout::Dense { rows, .. } => {
                 gram(size, rows, &weights.blocks, &mut self.scaled_rows, &mut self.design);
-                self.is_definite = eliminate(
-                    size,
-                    &self.design,
-                    ridge,
-                    &mut self.work,
-                    flat_mut(&mut self.inverse_pivots.blocks),
-                );
+                self.is_definite =
+                    eliminate(size, &self.design, ridge, &mut self.work, flat_mut(&mut self.inverse_pivots.blocks));
             }
         }
         self.ridge = ridge;
@@ -116,10 +111,7 @@ impl Factor {
 
     /// Takes over the design of `other`, times `scale`, to be the U of [`Self::build_difference`].
     pub fn copy_design(&mut self, other: &Self, scale: f64) {
-        flat_mut(&mut self.design)
-            .iter_mut()
-            .zip(flat(&other.design))
-            .for_each(|(own, other)| *own = other * scale);
+        flat_mut(&mut self.design).iter_mut().zip(flat(&other.design)).for_each(|(own, other)| *own = other * scale);
         self.ridge = other.ridge * scale;
     }
 
@@ -145,8 +137,7 @@ impl Factor {
     /// Axis `index` of the unit ellipsoid of V: the axes v satisfy Σ vvᵀ = V⁻¹.
     pub fn axis(&self, index: usize) -> Vector {
         let start = (2 * index + 1) * self.dimension.next_multiple_of(LANES);
-        let entry =
-            |column| flat(&self.work).get(start + column).copied().unwrap_or(f64::from(column == index));
+        let entry = |column| flat(&self.work).get(start + column).copied().unwrap_or(f64::from(column == index));
         Vector::from_fn(self.dimension, |column| self.inverse_pivots[index].sqrt() * entry(column))
     }
 
@@ -159,11 +150,7 @@ impl Factor {
         for (row, both) in self.design.chunks_exact_mut(width).zip(self.work.chunks_exact(2 * width)) {
             row.copy_from_slice(&both[width..]);
         }
-        out.set_gram(
-            &self.design[..width * self.dimension],
-            &self.inverse_pivots.blocks,
-            &mut self.scaled_rows,
-        );
+        out.set_gram(&self.design[..width * self.dimension], &self.inverse_pivots.blocks, &mut self.scaled_rows);
     }
 
     /// `out = V⁻¹·vector`; returns the squared norm of `vector` under V⁻¹.
@@ -173,23 +160,14 @@ impl Factor {
 
     #[inline(always)]
     pub fn solve_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) -> f64 {
-        if C::SMALL == 0 {
-            self.solve(vector, out)
-        } else {
-            self.solve_sized((cpu.simd(), 1, C::SMALL), vector, out)
-        }
+        if C::SMALL == 0 { self.solve(vector, out) } else { self.solve_sized((cpu.simd(), 1, C::SMALL), vector, out) }
     }
 
     #[inline(always)]
     fn solve_sized<S: Simd>(&self, size: Size<S>, vector: &Vector, out: &mut Vector) -> f64 {
         let (simd, width, _) = size;
         if self.work.is_empty() {
-            multiply(
-                simd,
-                &self.inverse_pivots.blocks[..width],
-                &vector.blocks[..width],
-                &mut out.blocks[..width],
-            );
+            multiply(simd, &self.inverse_pivots.blocks[..width], &vector.blocks[..width], &mut out.blocks[..width]);
             return dot(simd, &vector.blocks[..width], &out.blocks[..width]);
         }
         solve(size, &self.work, flat(&self.inverse_pivots.blocks), &vector.blocks, &mut out.blocks)
@@ -209,13 +187,7 @@ impl Factor {
     }
 
     #[inline(always)]
-    fn norms_sized<S: Simd>(
-        &self,
-        size: Size<S>,
-        rows: &Rows,
-        (centre, slope): (&Vector, f64),
-        out: &mut [Block],
-    ) {
+    fn norms_sized<S: Simd>(&self, size: Size<S>, rows: &Rows, (centre, slope): (&Vector, f64), out: &mut [Block]) {
         let (simd, width, dimension) = size;
         let (centre, pivots) = (&centre.blocks[..width], &self.inverse_pivots.blocks[..width]);
         let panels = match &rows.layout {
@@ -241,9 +213,7 @@ impl Factor {
 
     /// [`Self::norms`] for up to eight chosen rows. The arms and the table must be dense.
     pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> Block {
-        let Layout::Dense { rows, .. } = &table.layout else {
-            unreachable!("diagonal rows are never screened")
-        };
+        let Layout::Dense { rows, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
         let width = self.dimension.div_ceil(LANES);
         for (lane, &index) in chosen.iter().take(LANES).enumerate() {
             for (block, &value) in self.panel.iter_mut().zip(flat(&rows[index as usize * width..][..width])) {

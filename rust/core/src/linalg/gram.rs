@@ -16,13 +16,7 @@ pub fn scratch_len(width: usize, rows: usize) -> usize {
 /// Overwrites the blocks of `out` on and below its diagonal. `out` has a row for each padded dimension.
 /// The weights must not be negative; rows of weight zero cost nothing.
 #[inline(always)]
-pub fn gram<S: Simd>(
-    size: Size<S>,
-    rows: &[Block],
-    weights: &[Block],
-    scratch: &mut [Block],
-    out: &mut [Block],
-) {
+pub fn gram<S: Simd>(size: Size<S>, rows: &[Block], weights: &[Block], scratch: &mut [Block], out: &mut [Block]) {
     let (simd, width, _) = size;
     if rows.len() <= FEW_ROWS * width {
         return Job::<false> { rows, weights: flat(weights), fresh: true }.run(size, out);
@@ -114,8 +108,7 @@ impl<const SCALED: bool> Job<'_, SCALED> {
             let (blocks, down) = (&row[left..][..WIDE], &flat(row)[top..][..HIGH]);
             let mut across = [splat(simd, 0.0); WIDE];
             for j in 0..WIDE {
-                across[j] =
-                    if SCALED { blocks[j].load(simd) } else { blocks[j].load(simd) * self.weights[index] };
+                across[j] = if SCALED { blocks[j].load(simd) } else { blocks[j].load(simd) * self.weights[index] };
             }
             for i in 0..HIGH {
                 for j in 0..WIDE {

@@ -20,14 +20,7 @@ impl Moment {
     pub fn new(arms: &Rows) -> Self {
         let zeros = Vector::zeros(arms.dimension());
         let (matrix, weights) = (Symmetric::new(arms), Vector::default());
-        Self {
-            matrix,
-            solutions: Vec::new(),
-            weights,
-            scratch: Vec::new(),
-            direction: zeros.clone(),
-            solved: zeros,
-        }
+        Self { matrix, solutions: Vec::new(), weights, scratch: Vec::new(), direction: zeros.clone(), solved: zeros }
     }
 
     /// For the directions `centre − slope·row`. Writes h, and returns Σ weightₓ·‖yₓ‖²_{V⁻¹}.
@@ -45,8 +38,8 @@ impl Moment {
             let total = weights.sum();
             for (arm, squares) in self.direction.iter_mut().enumerate() {
                 let changed = centre[arm] - slope * entries[arm];
-                *squares = (total - weights[arm]).max(0.0) * centre[arm] * centre[arm]
-                    + weights[arm] * changed * changed;
+                *squares =
+                    (total - weights[arm]).max(0.0) * centre[arm] * centre[arm] + weights[arm] * changed * changed;
             }
             factor.solve(&self.direction, &mut self.solved);
             factor.solve(&self.solved, &mut self.matrix.diagonal);
@@ -73,11 +66,7 @@ impl Moment {
             if !arms.is_diagonal() {
                 flat_mut(&mut self.weights.blocks)[count..count.next_multiple_of(LANES)].fill(0.0);
                 self.scratch.resize(gram::scratch_len(width, weights.len()), Block::default());
-                self.matrix.set_gram(
-                    &self.solutions,
-                    &self.weights.blocks[..count.div_ceil(LANES)],
-                    &mut self.scratch,
-                );
+                self.matrix.set_gram(&self.solutions, &self.weights.blocks[..count.div_ceil(LANES)], &mut self.scratch);
             }
         }
         self.matrix.quadratic_forms(arms, out);

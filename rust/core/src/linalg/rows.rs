@@ -33,9 +33,7 @@ impl Rows {
 
     /// The table must be dense.
     pub fn subset(&self, ids: &[u32]) -> Self {
-        let Layout::Dense { rows: all, .. } = &self.layout else {
-            unreachable!("diagonal rows are never shortlisted")
-        };
+        let Layout::Dense { rows: all, .. } = &self.layout else { unreachable!("diagonal rows are never shortlisted") };
         // A loop that only copies has many cache misses in flight at once.
         let width = self.dimension.div_ceil(LANES);
         let mut rows = Vec::with_capacity(ids.len() * width);
@@ -48,11 +46,9 @@ impl Rows {
         let len = rows.len() / width;
         let mut panels = Vec::with_capacity(len.div_ceil(LANES) * dimension);
         for group in rows.chunks(width * LANES) {
-            let entry = |lane: usize, column: usize| {
-                flat(group).get(lane * width * LANES + column).copied().unwrap_or(0.0)
-            };
-            panels
-                .extend((0..dimension).map(|column| Block(std::array::from_fn(|lane| entry(lane, column)))));
+            let entry =
+                |lane: usize, column: usize| flat(group).get(lane * width * LANES + column).copied().unwrap_or(0.0);
+            panels.extend((0..dimension).map(|column| Block(std::array::from_fn(|lane| entry(lane, column)))));
         }
         Self { len, dimension, layout: Layout::Dense { rows, panels } }
     }
@@ -131,12 +127,8 @@ impl Rows {
     pub fn project_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) {
         let simd = cpu.simd();
         match &self.layout {
-            Layout::Dense { panels, .. } => {
-                project_panels(simd, panels, vector.coordinates(cpu), out.part_mut(cpu))
-            }
-            Layout::Diagonal(entries) => {
-                multiply(simd, entries.part(cpu), vector.part(cpu), out.part_mut(cpu))
-            }
+            Layout::Dense { panels, .. } => project_panels(simd, panels, vector.coordinates(cpu), out.part_mut(cpu)),
+            Layout::Diagonal(entries) => multiply(simd, entries.part(cpu), vector.part(cpu), out.part_mut(cpu)),
         }
     }
 
@@ -178,12 +170,7 @@ fn project_panels<S: Simd>(simd: S, mut panels: &[Block], vector: &[f64], mut ou
 }
 
 #[inline(always)]
-fn project_group<S: Simd, const N: usize>(
-    simd: S,
-    panels: &[Block],
-    vector: &[f64],
-    out: &mut [Block],
-) -> usize {
+fn project_group<S: Simd, const N: usize>(simd: S, panels: &[Block], vector: &[f64], out: &mut [Block]) -> usize {
     let mut group = [panels; N];
     for n in 0..N {
         group[n] = &panels[n * vector.len()..][..vector.len()];

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::interrupt;
 
 /// A vector that leaves less than this share of its length outside a span lies in it.
-pub const TOLERANCE: f64 = 1e-11;
+const TOLERANCE: f64 = 1e-11;
 
 #[derive(Clone, Debug, Default)]
 pub struct Span {
@@ -19,8 +19,12 @@ pub struct Span {
 }
 
 impl Span {
-    /// Gram-Schmidt that always takes the vector furthest from the span so far. Lengths do not matter.
     pub fn of(vectors: &[Vector]) -> Result<Self> {
+        Self::within(vectors, TOLERANCE)
+    }
+
+    /// Gram-Schmidt that always takes the vector furthest from the span so far. Lengths do not matter.
+    pub fn within(vectors: &[Vector], tolerance: f64) -> Result<Self> {
         let mut rest: Vec<Vector> = vectors.to_vec();
         let mut lengths = Vector::zeros(rest.len());
         for (vector, length) in rest.iter_mut().zip(lengths.iter_mut()) {
@@ -28,7 +32,7 @@ impl Span {
         }
         let dimension = vectors.first().map_or(0, |vector| vector.len());
         let mut span = Self { basis: Vec::with_capacity(dimension), pivots: Vec::with_capacity(dimension) };
-        while span.rank() < dimension && lengths.largest() > TOLERANCE * TOLERANCE {
+        while span.rank() < dimension && lengths.largest() > tolerance * tolerance {
             interrupt::spend(rest.len() * dimension)?;
             let pivot = lengths.argmax();
             // A second pass restores the orthogonality that cancellation took.
@@ -52,8 +56,7 @@ impl Span {
     /// Takes in one more vector; false if it was inside already.
     pub fn extend(&mut self, vector: &Vector) -> bool {
         let mut direction = self.residual(&self.residual(vector));
-        let is_new =
-            self.rank() < vector.len() && !Self::negligible(direction.dot(&direction), vector.dot(vector));
+        let is_new = self.rank() < vector.len() && !Self::negligible(direction.dot(&direction), vector.dot(vector));
         if is_new {
             normalise(&mut direction);
             self.basis.push(direction);
@@ -83,13 +86,11 @@ impl Span {
             return Ok(Vec::new());
         }
         let mut whole = self.clone();
-        let mut outside =
-            Vector::from_fn(dimension, |i| 1.0 - self.basis.iter().map(|b| b[i] * b[i]).sum::<f64>());
+        let mut outside = Vector::from_fn(dimension, |i| 1.0 - self.basis.iter().map(|b| b[i] * b[i]).sum::<f64>());
         while whole.rank() < dimension {
             interrupt::spend(dimension * dimension)?;
             let axis = outside.argmax();
-            let mut direction =
-                whole.residual(&whole.residual(&Vector::from_fn(dimension, |i| f64::from(i == axis))));
+            let mut direction = whole.residual(&whole.residual(&Vector::from_fn(dimension, |i| f64::from(i == axis))));
             normalise(&mut direction);
             outside.iter_mut().zip(direction.iter()).for_each(|(outside, entry)| *outside -= entry * entry);
             whole.basis.push(direction);
@@ -104,8 +105,7 @@ impl Span {
             return Ok(Vec::new());
         };
         let mut map = self.basis.clone();
-        let table =
-            Rows::from_fn(vectors.len(), dimension, |index, row| row.copy_from_slice(&vectors[index]));
+        let table = Rows::from_fn(vectors.len(), dimension, |index, row| row.copy_from_slice(&vectors[index]));
         // Gram-Schmidt on the columns, twice over, with every step mirrored in the map.
         let mut columns: Vec<Vector> = map.iter().map(|direction| table.projected(direction)).collect();
         for next in 0..map.len() {

@@ -34,8 +34,7 @@ impl Symmetric {
                 flat(vector.part(cpu))[..vector.coordinates(cpu).len().next_multiple_of(2)].as_chunks::<2>();
             for (pair, values) in pairs.iter().enumerate() {
                 for n in 0..2 {
-                    sums[n] =
-                        self.dense[(2 * pair + n) * width + block].load(simd).mul_add(values[n], sums[n]);
+                    sums[n] = self.dense[(2 * pair + n) * width + block].load(simd).mul_add(values[n], sums[n]);
                 }
             }
             out.store(sums[0] + sums[1]);
@@ -101,12 +100,7 @@ impl Symmetric {
 
 /// `HIGH` rows at a time: what lies left of their diagonal tile counts twice, for its mirror image.
 #[inline(always)]
-fn quadratic_form<S: Simd, const HIGH: usize>(
-    simd: S,
-    matrix: &[f64],
-    stride: usize,
-    panel: &[Block],
-) -> f64x8<S> {
+fn quadratic_form<S: Simd, const HIGH: usize>(simd: S, matrix: &[f64], stride: usize, panel: &[Block]) -> f64x8<S> {
     let mut total = splat(simd, 0.0);
     for top in (0..panel.len()).step_by(HIGH) {
         let mut rows = [matrix; HIGH];
@@ -124,8 +118,7 @@ fn quadratic_form<S: Simd, const HIGH: usize>(
             for column in 0..n {
                 sums[n] = panel[top + column].load(simd).mul_add(rows[n][top + column], sums[n]);
             }
-            total =
-                own.load(simd).mul_add(rows[n][top + n], sums[n] + sums[n]).mul_add(own.load(simd), total);
+            total = own.load(simd).mul_add(rows[n][top + n], sums[n] + sums[n]).mul_add(own.load(simd), total);
         }
     }
     total

@@ -54,10 +54,7 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     assert_close(&norms, &offsets.map(|offset| offset.dot(&(&inverse * &offset))).collect::<Vec<_>>());
     if !arms.is_diagonal() {
         let last = others.len() - 1;
-        assert_close(
-            &factor.chosen_norms(others, &[last as u32, 0], &point, 0.7).0[..2],
-            &[norms[last], norms[0]],
-        );
+        assert_close(&factor.chosen_norms(others, &[last as u32, 0], &point, 0.7).0[..2], &[norms[last], norms[0]]);
     }
 
     if !arms.is_diagonal() {
@@ -68,8 +65,7 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
             assert_eq!(difference.is_definite(), ratio > 2.0);
         }
     }
-    let axes =
-        DMatrix::from_columns(&(0..dimension).map(|index| column(&factor.axis(index))).collect::<Vec<_>>());
+    let axes = DMatrix::from_columns(&(0..dimension).map(|index| column(&factor.axis(index))).collect::<Vec<_>>());
     assert_close((&axes * axes.transpose()).as_slice(), inverse.as_slice());
 
     let duals = Vector::from_fn(others.len(), |index| if index % 3 == 1 { 0.0 } else { random.random() });

@@ -22,13 +22,10 @@ fn dual_bound(
     term: impl Fn(&Sample, f64, f64) -> f64,
 ) -> Result<f64> {
     let residuals = Fit::weighted(problem, samples, &weight)?.residuals(problem, samples);
-    let terms = |step: f64| {
-        samples.iter().zip(&residuals).map(move |(sample, residual)| (sample, step, residual / 2.0))
-    };
+    let terms =
+        |step: f64| samples.iter().zip(&residuals).map(move |(sample, residual)| (sample, step, residual / 2.0));
     let bound = |step| {
-        terms(step)
-            .map(|(sample, step, residual)| term(sample, step * weight(sample) * residual, residual))
-            .sum()
+        terms(step).map(|(sample, step, residual)| term(sample, step * weight(sample) * residual, residual)).sum()
     };
     Ok([0.06, 0.12, 0.25, 0.5, 1.0].into_iter().map(bound).fold(f64::NEG_INFINITY, f64::max))
 }
@@ -45,8 +42,7 @@ pub fn two_point_evidence(problem: &Problem, samples: &[Sample], (low, high): (f
         // The rate that minimises multiplier·p less the log-likelihood is the lesser root of a quadratic.
         let (middle, misses) = (size + multiplier, size - hits);
         let root = (middle * middle - 4.0 * multiplier * hits).max(0.0).sqrt();
-        let rate =
-            if middle > 0.0 { 2.0 * hits / (middle + root) } else { (middle - root) / (2.0 * multiplier) };
+        let rate = if middle > 0.0 { 2.0 * hits / (middle + root) } else { (middle - root) / (2.0 * multiplier) };
         let log_likelihood = hits * rate.max(1e-300).ln() + misses * (1.0 - rate).max(1e-300).ln();
         lbeta(hits + 0.5, misses + 0.5) - std::f64::consts::PI.ln() - log_likelihood
             + multiplier * (rate - share(sample) + residual)
@@ -62,9 +58,8 @@ pub fn narrow_evidence(problem: &Problem, samples: &[Sample], surprises: &[f64])
     dual_bound(problem, samples, weight, |sample, multiplier, residual| {
         // The posterior at a total deviation gives a tangent: its mean bet is the slope.
         let tangent = |deviation: f64| {
-            let logs: [f64; 9] = std::array::from_fn(|at| {
-                priors[at] + BETS[at] * deviation - costs[at] * surprises[sample.arm]
-            });
+            let logs: [f64; 9] =
+                std::array::from_fn(|at| priors[at] + BETS[at] * deviation - costs[at] * surprises[sample.arm]);
             let most = logs.into_iter().fold(f64::NEG_INFINITY, f64::max);
             let masses = logs.map(|log| (log - most).exp());
             let total: f64 = masses.iter().sum();

@@ -71,11 +71,7 @@ impl Experiment {
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
         let damaged = |error| invalid!("this is not a whole saved experiment: {error}");
         let header: Header = serde_json::from_slice(bytes).map_err(damaged)?;
-        require!(
-            header.format == FORMAT,
-            "this is not a saved experiment: its format is {:?}",
-            header.format
-        );
+        require!(header.format == FORMAT, "this is not a saved experiment: its format is {:?}", header.format);
         require!(
             header.version == VERSION,
             "the file has format version {}, and this release reads only version {VERSION}; upgrade lepsbai_fast",
@@ -83,8 +79,7 @@ impl Experiment {
         );
         let File { settings, model_check, seed, earlier_models, features, notes, pending, log, .. } =
             serde_json::from_slice(bytes).map_err(damaged)?;
-        let (features, settings, notes) =
-            (features.into_owned(), settings.into_owned(), notes.get().to_owned());
+        let (features, settings, notes) = (features.into_owned(), settings.into_owned(), notes.get().to_owned());
         let setup = Setup { features, settings, model_check, seed, earlier_models, notes };
         let experiment = Self::replay(setup, log.into_owned(), false).map_err(|error| match error {
             Error::Invalid(reason) => invalid!("the saved experiment is damaged: {reason}"),
@@ -137,19 +132,11 @@ impl serde_json::ser::Formatter for Lines {
         end_array: saturating_sub, b"]";
     }
 
-    fn begin_object_key<W: ?Sized + std::io::Write>(
-        &mut self,
-        writer: &mut W,
-        first: bool,
-    ) -> std::io::Result<()> {
+    fn begin_object_key<W: ?Sized + std::io::Write>(&mut self, writer: &mut W, first: bool) -> std::io::Result<()> {
         self.separate(writer, first, 1)
     }
 
-    fn begin_array_value<W: ?Sized + std::io::Write>(
-        &mut self,
-        writer: &mut W,
-        first: bool,
-    ) -> std::io::Result<()> {
+    fn begin_array_value<W: ?Sized + std::io::Write>(&mut self, writer: &mut W, first: bool) -> std::io::Result<()> {
         self.separate(writer, first, 2)
     }
 }

@@ -88,9 +88,7 @@ impl Ledger {
     }
 
     pub fn unserved(&self) -> u64 {
-        self.serving
-            .as_ref()
-            .map_or(0, |serving| size_of(&serving.plan).saturating_sub(size_of(&serving.served)))
+        self.serving.as_ref().map_or(0, |serving| size_of(&serving.plan).saturating_sub(size_of(&serving.served)))
     }
 
     pub fn next_piece(&self, size: u64) -> Vec<Request> {
@@ -110,13 +108,7 @@ impl Ledger {
         &mut self.blocks[(number - self.first_block) as usize]
     }
 
-    pub fn serve(
-        &mut self,
-        id: u64,
-        requests: &[Request],
-        continues: bool,
-        plan: Option<&[Request]>,
-    ) -> Result<()> {
+    pub fn serve(&mut self, id: u64, requests: &[Request], continues: bool, plan: Option<&[Request]>) -> Result<()> {
         let is_valid = |list: &[Request]| {
             list.last().is_some_and(|last| last.0 < self.outstanding.len())
                 && list.is_sorted_by(|a, b| a.0 < b.0)
@@ -167,11 +159,7 @@ impl Ledger {
                 table.label(arm)
             ));
         }
-        require!(
-            count <= due,
-            "{count} replies for arm {}, but batch {id} awaits only {due}",
-            table.label(arm)
-        );
+        require!(count <= due, "{count} replies for arm {}, but batch {id} awaits only {due}", table.label(arm));
         Ok(id)
     }
 
@@ -201,19 +189,9 @@ impl Ledger {
         Ok(owners)
     }
 
-    pub fn receive(
-        &mut self,
-        table: &Table,
-        batch: Option<u64>,
-        samples: &[Sample],
-        hides_spread: bool,
-    ) -> Result<()> {
-        let blocks =
-            self.settle(table, batch, samples.iter().map(|sample| (sample.arm, sample.tally.count)))?;
-        blocks
-            .into_iter()
-            .zip(samples)
-            .for_each(|(number, sample)| self.block(number).take(sample, hides_spread));
+    pub fn receive(&mut self, table: &Table, batch: Option<u64>, samples: &[Sample], hides_spread: bool) -> Result<()> {
+        let blocks = self.settle(table, batch, samples.iter().map(|sample| (sample.arm, sample.tally.count)))?;
+        blocks.into_iter().zip(samples).for_each(|(number, sample)| self.block(number).take(sample, hides_spread));
         Ok(())
     }
 
@@ -246,8 +224,7 @@ impl Ledger {
 
     /// Why data that are in do not count yet.
     pub fn delay(&self) -> Option<String> {
-        let held: u64 =
-            self.blocks.iter().flat_map(|block| &block.samples).map(|sample| sample.tally.count).sum();
+        let held: u64 = self.blocks.iter().flat_map(|block| &block.samples).map(|sample| sample.tally.count).sum();
         let oldest = self.open.iter().next().filter(|(_, (block, _))| *block == self.first_block);
         (held > 0).then(|| match oldest {
             Some((id, (_, due))) => format!(

@@ -31,8 +31,8 @@ fn within_squares(problem: &Problem, samples: &[Sample]) -> f64 {
 /// If the declared σ is rejected as too small: the observed standard deviation over it.
 pub fn excess_noise(problem: &Problem, samples: &[Sample], readings: f64) -> Option<f64> {
     let squares = within_squares(problem, samples);
-    let terms = variance_ratios()
-        .map(|(ratio, prior)| prior + (squares * (1.0 - 1.0 / ratio) - readings * ratio.ln()) / 2.0);
+    let terms =
+        variance_ratios().map(|(ratio, prior)| prior + (squares * (1.0 - 1.0 / ratio) - readings * ratio.ln()) / 2.0);
     (problem.noise.has_sigma() && log_sum_exp(terms) > -FALSE_ALARM.ln())
         .then(|| (squares / (readings - samples.len() as f64)).sqrt())
 }
@@ -52,35 +52,22 @@ impl Misfit {
             sample.tally.size() * (1.0 - precision / (sample.tally.size() + least_variance * precision))
         };
         let residuals = Fit::weighted(problem, samples, weight)?.residuals(problem, samples);
-        let squares: f64 = samples
-            .iter()
-            .zip(residuals)
-            .map(|(sample, residual)| weight(sample) * residual * residual)
-            .sum();
+        let squares: f64 =
+            samples.iter().zip(residuals).map(|(sample, residual)| weight(sample) * residual * residual).sum();
         let cost: f64 = samples.iter().map(|sample| (sample.tally.size() / precision).ln_1p()).sum();
-        Ok(Self {
-            squares: squares / 2.0,
-            cost: -cost / 2.0 - (PRECISIONS.len() as f64).ln(),
-            least_variance,
-        })
+        Ok(Self { squares: squares / 2.0, cost: -cost / 2.0 - (PRECISIONS.len() as f64).ln(), least_variance })
     }
 }
 
 /// If the linear model is rejected: the worst-fitting arm, and its fitted mean in the user's units.
 /// `surprises` are those of [`narrow_evidence`].
-pub fn lack_of_fit(
-    problem: &Problem,
-    samples: &[Sample],
-    surprises: &[f64],
-) -> Result<Option<(Sample, f64)>> {
+pub fn lack_of_fit(problem: &Problem, samples: &[Sample], surprises: &[f64]) -> Result<Option<(Sample, f64)>> {
     let fit = Fit::of(problem, samples)?;
     if samples.len() <= fit.rank {
         return Ok(None);
     }
-    let misfits = PRECISIONS
-        .map(|precision| Misfit::new(problem, samples, precision))
-        .into_iter()
-        .collect::<Result<Vec<_>>>()?;
+    let misfits =
+        PRECISIONS.map(|precision| Misfit::new(problem, samples, precision)).into_iter().collect::<Result<Vec<_>>>()?;
     let sub_gaussian = log_sum_exp(misfits.iter().map(|misfit| misfit.squares + misfit.cost));
     let evidence = match problem.noise.bounds() {
         Some(bounds) => {
@@ -99,10 +86,7 @@ pub fn lack_of_fit(
             let lines = misfits.iter().flat_map(|misfit| {
                 let ratios = variance_ratios().filter(|(ratio, _)| ratio * misfit.least_variance <= 1.0);
                 ratios.map(move |(ratio, prior)| {
-                    (
-                        misfit.cost + prior + repeats * ratio.ln() / 2.0,
-                        misfit.squares - within * (ratio - 1.0) / 2.0,
-                    )
+                    (misfit.cost + prior + repeats * ratio.ln() / 2.0, misfit.squares - within * (ratio - 1.0) / 2.0)
                 })
             });
             let lines: Vec<(f64, f64)> = lines.collect();
@@ -117,9 +101,7 @@ pub fn lack_of_fit(
     let worst = (0..samples.len())
         .max_by(|left, right| badness(left).total_cmp(&badness(right)))
         .filter(|_| evidence > -FALSE_ALARM.ln());
-    Ok(worst.map(|at| {
-        (samples[at], samples[at].tally.mean - residuals[at] / problem.inverse_scales[samples[at].arm])
-    }))
+    Ok(worst.map(|at| (samples[at], samples[at].tally.mean - residuals[at] / problem.inverse_scales[samples[at].arm])))
 }
 
 /// The minimum over the positive numbers of a convex function; `high` is a guess at a point beyond it.

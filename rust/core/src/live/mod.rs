@@ -67,15 +67,9 @@ impl Batch {
     /// An arm for each measurement, shuffled so that a drift in time does not favour any arm.
     pub fn order(&self, seed: u64) -> Result<Vec<i64>> {
         let size = size_of(&self.requests);
-        require!(
-            size <= 2 * MAX_ENTRIES as u64,
-            "the batch has {size} measurements, too many to list; use its counts"
-        );
-        let mut arms: Vec<i64> = self
-            .requests
-            .iter()
-            .flat_map(|&(arm, count)| std::iter::repeat_n(arm as i64, count as usize))
-            .collect();
+        require!(size <= 2 * MAX_ENTRIES as u64, "the batch has {size} measurements, too many to list; use its counts");
+        let mut arms: Vec<i64> =
+            self.requests.iter().flat_map(|&(arm, count)| std::iter::repeat_n(arm as i64, count as usize)).collect();
         arms.shuffle(&mut stream(run_seed(seed, self.id), Stream::Order));
         Ok(arms)
     }
@@ -108,15 +102,9 @@ impl Experiment {
         for event in log {
             crate::interrupt::spend(experiment.problem.arms.work())?;
             if let Event::Ask { size, requests, .. } = &event {
-                require!(
-                    size.is_none_or(|size| size >= size_of(requests)),
-                    "a batch is larger than its size"
-                );
+                require!(size.is_none_or(|size| size >= size_of(requests)), "a batch is larger than its size");
                 // The proposal only moves the algorithm's own state along; the logged batch is the one that counts.
-                if experiment
-                    .propose(size.map(|_| size_of(requests)))
-                    .is_err_and(|error| error == Error::Interrupted)
-                {
+                if experiment.propose(size.map(|_| size_of(requests))).is_err_and(|error| error == Error::Interrupted) {
                     return Err(Error::Interrupted);
                 }
             }
@@ -134,10 +122,8 @@ impl Experiment {
             found == expected,
             "arms has {found} rows, but the experiment has {expected} arms; give the same arms in the same order"
         );
-        let settings = Settings {
-            noise: noise.unwrap_or_else(|| self.problem.noise.clone()),
-            ..self.setup.settings.clone()
-        };
+        let settings =
+            Settings { noise: noise.unwrap_or_else(|| self.problem.noise.clone()), ..self.setup.settings.clone() };
         let setup = Setup {
             features,
             settings,
@@ -145,11 +131,7 @@ impl Experiment {
             earlier_models: self.setup.earlier_models.saturating_add(1),
             ..self.setup.clone()
         };
-        Self::replay(
-            setup,
-            self.log.iter().filter(|event| !matches!(event, Event::End(_))).cloned().collect(),
-            true,
-        )
+        Self::replay(setup, self.log.iter().filter(|event| !matches!(event, Event::End(_))).cloned().collect(), true)
     }
 
     pub fn status(&self) -> Status {
@@ -221,8 +203,7 @@ impl Experiment {
                 self.engine.wanted(room, outstanding)?.max(unseen.min(room)).max(size.unwrap_or(0))
             }
         };
-        let checks =
-            self.check.as_ref().map_or_else(Vec::new, |check| check.pulls(planned_size, outstanding));
+        let checks = self.check.as_ref().map_or_else(Vec::new, |check| check.pulls(planned_size, outstanding));
         let mut plan = Vec::new();
         if planned_size > size_of(&checks) {
             self.engine.plan(planned_size - size_of(&checks), outstanding, &mut plan)?;
@@ -317,8 +298,7 @@ impl Experiment {
                 require!(self.ending.is_none(), "the experiment ends twice");
                 if let Ending::Stopped { answer, certified_eps } = ending {
                     require!(
-                        *answer < self.problem.answer_of_row.len()
-                            && certified_eps.is_none_or(|eps| eps >= 0.0),
+                        *answer < self.problem.answer_of_row.len() && certified_eps.is_none_or(|eps| eps >= 0.0),
                         "the stop is malformed"
                     );
                 }
@@ -340,8 +320,7 @@ impl Experiment {
             self.engine.absorb(&block.samples, block.origin)?;
             self.absorbed += block.samples.iter().map(|sample| sample.tally.count).sum::<u64>();
             self.trace.extend(Step::of(&mut *self.engine, &self.problem, self.absorbed));
-            let check_is_due =
-                self.check.as_mut().is_some_and(|check| check.add(&block.samples, block.readings));
+            let check_is_due = self.check.as_mut().is_some_and(|check| check.add(&block.samples, block.readings));
             if may_conclude {
                 self.conclude(check_is_due)?;
             }
@@ -371,11 +350,9 @@ impl Experiment {
     pub fn report(&self, with_trace: bool) -> Report {
         let check_note = self.check.as_ref().and_then(|check| check.waiting_for(&self.setup.features.arms));
         let (verdict, fixed_eps, note) = match &self.ending {
-            Some(Ending::Stopped { answer, certified_eps }) => (
-                Some(self.problem.answer_of_row[*answer]),
-                Some(certified_eps.unwrap_or(f64::INFINITY)),
-                None,
-            ),
+            Some(Ending::Stopped { answer, certified_eps }) => {
+                (Some(self.problem.answer_of_row[*answer]), Some(certified_eps.unwrap_or(f64::INFINITY)), None)
+            }
             Some(Ending::ModelRejected { reason }) => (None, Some(f64::INFINITY), Some(reason.clone())),
             None => (
                 None,

@@ -68,13 +68,11 @@ impl ModelCheck {
 
     /// The check's part of a batch of `size`: the arms measured least.
     pub fn pulls(&self, size: u64, outstanding: Outstanding) -> Vec<Request> {
-        let due =
-            ((self.asked + size) / PERIOD - self.asked / PERIOD).max(self.unseen(outstanding)).min(size);
+        let due = ((self.asked + size) / PERIOD - self.asked / PERIOD).max(self.unseen(outstanding)).min(size);
         if due == 0 || self.order.is_empty() {
             return Vec::new();
         }
-        let pulls =
-            top_up(&vec![1.0; self.order.len()], &self.committed(outstanding).collect::<Vec<_>>(), due);
+        let pulls = top_up(&vec![1.0; self.order.len()], &self.committed(outstanding).collect::<Vec<_>>(), due);
         pulls.into_iter().map(|(slot, count)| (self.order[slot], count)).collect()
     }
 
@@ -110,16 +108,9 @@ impl ModelCheck {
         };
         let lack = if measured < wanted {
             let arm = self.order.iter().find(|&&arm| self.tallies[arm].count == 0)?;
-            format!(
-                "a first measurement of {} more arms, such as arm {}",
-                wanted - measured,
-                table.label(*arm)
-            )
+            format!("a first measurement of {} more arms, such as arm {}", wanted - measured, table.label(*arm))
         } else if self.bounds.is_none() && self.readings < measured as u64 + FREEDOM {
-            format!(
-                "{} more repeated measurements, to check the noise",
-                measured as u64 + FREEDOM - self.readings
-            )
+            format!("{} more repeated measurements, to check the noise", measured as u64 + FREEDOM - self.readings)
         } else {
             return None;
         };

@@ -13,8 +13,7 @@ use crate::problem::{Noise, Sample, Table, Tally};
 const ROUNDING: f64 = 1e-14;
 
 fn index<T: Copy + std::fmt::Display + TryInto<usize>>(table: &Table, at: usize, arm: T) -> Result<usize> {
-    let unknown =
-        || invalid!("arms[{at}] is {arm}, which is not an arm: they run from 0 to {}", table.len() - 1);
+    let unknown = || invalid!("arms[{at}] is {arm}, which is not an arm: they run from 0 to {}", table.len() - 1);
     arm.try_into().ok().filter(|&arm| arm < table.len()).ok_or_else(unknown)
 }
 
@@ -37,10 +36,7 @@ pub fn from_values(table: &Table, noise: &Noise, arms: &[usize], values: &[f64])
     let (low, high) = noise.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
     let mut tallies = BTreeMap::<usize, Tally>::new();
     for (at, (&arm, &value)) in arms.iter().zip(values).enumerate() {
-        require!(
-            (low..=high).contains(&value),
-            "values[{at}] is {value}, outside the noise's range [{low}, {high}]"
-        );
+        require!((low..=high).contains(&value), "values[{at}] is {value}, outside the noise's range [{low}, {high}]");
         require!(
             *noise != Noise::Bernoulli || value == 0.0 || value == 1.0,
             "values[{at}] is {value}, but Bernoulli outcomes are 0 or 1; use Bounded(0, 1) for shares"
@@ -140,12 +136,8 @@ fn tally(
     // Totals that were kept in single precision are off by more than rounding here, but are not impossible.
     let (spread, error, leeway) = (squares - sum * mean, ROUNDING * squares.abs(), 1e-6 * squares.abs());
     unless(spread >= -leeway, "are impossible: the sum of squares is below sum²/count")?;
-    unless(
-        spread <= most + leeway,
-        "are impossible: the sum of squares is too large for that count, mean and range",
-    )?;
-    let is_exact =
-        squares < 9e15 / size && squares.fract() == 0.0 && sum.fract() == 0.0 && squares * size == sum * sum;
+    unless(spread <= most + leeway, "are impossible: the sum of squares is too large for that count, mean and range")?;
+    let is_exact = squares < 9e15 / size && squares.fract() == 0.0 && sum.fract() == 0.0 && squares * size == sum * sum;
     let doubt = error.max(-spread);
     let yardstick = if noise.lacks_sigma() { spread } else { spread.max(1e-3 * size * scale * scale) };
     unless(

@@ -96,9 +96,8 @@ mod tests {
         let (mut learner, mut earned, mut sums) = (AdaHedge::new(11), 0.0, Vector::zeros(11));
         for _ in 0..2000 {
             // An adversary who pays the expert that is trusted least.
-            let gains = Vector::from_fn(11, |expert| {
-                f64::from(expert == learner.weights.argmin()) + 0.01 * expert as f64
-            });
+            let gains =
+                Vector::from_fn(11, |expert| f64::from(expert == learner.weights.argmin()) + 0.01 * expert as f64);
             earned += gains.dot(&learner.weights) / learner.total;
             sums.add_scaled(1.0, &gains);
             learner.feed(&gains);

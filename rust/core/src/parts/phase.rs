@@ -28,21 +28,14 @@ impl Phase {
         let (problem, exact) = (view.problem, view.problem.goal.with_eps(0.0));
         let since = |(now, start): (&Tally, &Tally)| {
             let count = now.count - start.count;
-            Tally {
-                count,
-                mean: now.mean + (now.mean - start.mean) * start.size() / count.max(1) as f64,
-                spread: 0.0,
-            }
+            Tally { count, mean: now.mean + (now.mean - start.mean) * start.size() / count.max(1) as f64, spread: 0.0 }
         };
-        let fit = Fit::of(
-            problem,
-            &Sample::all(&view.observed.iter().zip(&self.start).map(since).collect::<Vec<_>>()),
-        )?;
+        let fit =
+            Fit::of(problem, &Sample::all(&view.observed.iter().zip(&self.start).map(since).collect::<Vec<_>>()))?;
         let means = problem.answers.projected(&fit.parameter);
         let mut order: Vec<usize> = (0..means.len()).filter(|&answer| self.active[answer]).collect();
         order.sort_by(|&left, &right| exact.margin(means[right], means[left]).total_cmp(&0.0));
-        let (mut direction, mut whitened) =
-            (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
+        let (mut direction, mut whitened) = (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
         for (rank, &answer) in order.iter().enumerate() {
             interrupt::spend(rank * direction.len() * direction.len())?;
             self.active[answer] = !order[..rank].iter().any(|&better| {

@@ -81,8 +81,7 @@ impl BestResponse {
         self.factor.solve_in(cpu, &self.direction, &mut self.solved);
         arms.project_in(cpu, &self.solved, &mut self.shifts);
         let margin = goal.margin(answers.means.at(leader), answers.means.at(rival));
-        self.reach =
-            if cost < f64::INFINITY && margin > 0.0 { margin / self.variances.at(rival) } else { 0.0 };
+        self.reach = if cost < f64::INFINITY && margin > 0.0 { margin / self.variances.at(rival) } else { 0.0 };
         (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
         match estimator.outsiders(goal, leader, &mut self.direction) {
             Some(outsiders) => self.factor.exceeds(outsiders.eigenvalue_to_beat(cost)),

@@ -93,8 +93,7 @@ impl Screen {
         let twice_cost = |rival: usize, variance: f64| {
             SAFETY * goal.margin(answers.means[leader], answers.means[rival]).max(0.0).powi(2) / variance
         };
-        let mut least =
-            twice_cost(hint, factor.chosen_norms(&answers.rows, &[hint as u32], centre, goal.rival).0[0]);
+        let mut least = twice_cost(hint, factor.chosen_norms(&answers.rows, &[hint as u32], centre, goal.rival).0[0]);
         let (mut chosen, mut waiting, mut solved, blocks) = ([0; 2 * LANES], 0, 0, out.blocks.len());
         let (growth, own_mean) = (SAFETY * self.ratio / total, answers.means[leader]);
         vectorized!(simd => for block in 0..blocks {

@@ -46,11 +46,9 @@ impl Tracker {
         let simd = cpu.simd();
         self.start(estimator);
         let (mut least, samples) = (Least::new(simd), estimator.round() - 1.0);
-        let blocks =
-            self.targets.part_mut(cpu).iter_mut().zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
+        let blocks = self.targets.part_mut(cpu).iter_mut().zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
         for (block, ((target, weight), count)) in blocks.enumerate() {
-            let (weight, real) =
-                (weight.load(simd).mul_add(scale, floor), within(simd, block, weights.len()));
+            let (weight, real) = (weight.load(simd).mul_add(scale, floor), within(simd, block, weights.len()));
             target.store(target.load(simd) + weight);
             let (aim, eligible) = match self.tracking {
                 Tracking::C => (target.load(simd), real),
@@ -89,10 +87,7 @@ impl Tracker {
             shift = next;
         }
         let mut lifted = std::mem::take(&mut self.lifted);
-        lifted
-            .iter_mut()
-            .zip(weights.iter())
-            .for_each(|(lifted, weight)| *lifted = (weight - shift).max(floor));
+        lifted.iter_mut().zip(weights.iter()).for_each(|(lifted, weight)| *lifted = (weight - shift).max(floor));
         let arm = self.track(estimator, &lifted);
         self.lifted = lifted;
         arm

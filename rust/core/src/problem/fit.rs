@@ -23,11 +23,7 @@ impl Fit {
     }
 
     /// `weight` is the precision of a sample's mean, and must be positive.
-    pub fn weighted(
-        geometry: &Geometry,
-        samples: &[Sample],
-        weight: impl Fn(&Sample) -> f64,
-    ) -> Result<Self> {
+    pub fn weighted(geometry: &Geometry, samples: &[Sample], weight: impl Fn(&Sample) -> f64) -> Result<Self> {
         let (arms, dimension) = (&geometry.arms, geometry.dimension());
         let value = |sample: &Sample| sample.tally.mean * geometry.inverse_scales[sample.arm];
         if arms.is_diagonal() {

@@ -4,11 +4,15 @@
 
 use std::sync::Arc;
 
+use super::offsets::Offsets;
 use super::twins::Twins;
 use super::{Features, Goal, Table};
 use crate::error::{Result, require};
 use crate::interrupt;
-use crate::linalg::{Rows, Span, Vector};
+use crate::linalg::{Factor, Rows, Span, Vector};
+
+/// Only a direction that is lost to rounding is dropped. One that is barely above it is kept, or the arms are refused.
+const RANK_TOLERANCE: f64 = 3e-14;
 
 #[derive(Debug)]
 pub struct Geometry {
@@ -33,10 +37,15 @@ pub struct Geometry {
     pub(super) void_rivals: Option<Arc<[u32]>>,
     /// From the user's coordinates to the working ones.
     map: Rows,
+    offsets: Option<Offsets>,
 }
 
 impl Geometry {
     pub(super) fn new(features: &Features, scales: Vec<f64>, goal: &Goal) -> Result<Self> {
+        let length = |arm: usize| features.arms.row(arm).iter().map(|v| v * v).sum::<f64>().sqrt() / scales[arm];
+        let longest_arm = (0..scales.len()).map(length).fold(0.0, f64::max);
+        let offsets = Offsets::find(&features.arms);
+        let features = &offsets.as_ref().map_or_else(|| features.clone(), |offsets| offsets.remove(features));
         let (table, choices) = (&*features.arms, features.answers());
         let unit = scales.iter().copied().fold(0.0, f64::max);
         let boosts: Vec<f64> = scales.iter().map(|scale| unit / scale).collect();
@@ -47,23 +56,22 @@ impl Geometry {
             let entries = Vector::from_fn(table.len(), |arm| 1.0 / (table.row(arm)[arm] * boosts[arm]));
             (Rows::diagonal(entries), (0..table.len()).collect(), true)
         } else {
-            let mut vectors: Vec<Vector> =
-                (0..table.len()).map(|arm| scaled(table.row(arm), &columns)).collect();
-            let span = Span::of(&vectors)?;
+            let mut vectors: Vec<Vector> = (0..table.len()).map(|arm| scaled(table.row(arm), &columns)).collect();
+            let span = Span::within(&vectors, RANK_TOLERANCE)?;
             let measurable = check_span(&span, features, &columns, goal)?;
             require!(span.rank() > 0, "every row of arms is zero, so nothing can be measured");
             vectors.iter_mut().zip(&boosts).for_each(|(vector, &boost)| vector.scale(boost));
             let whitening = span.whitening(&vectors)?;
-            let map =
-                Rows::from_fn(span.rank(), table.columns, |i, row| *row = scaled(&whitening[i], &columns));
+            let map = Rows::from_fn(span.rank(), table.columns, |i, row| *row = scaled(&whitening[i], &columns));
             (map, span.pivots, measurable)
         };
 
         let independent = map.len() == table.len();
-        let arms = Arc::new(match independent {
-            true => Rows::diagonal(Vector::filled(table.len(), 1.0)),
-            false => mapped(&map, table, &(0..table.len()).collect::<Vec<_>>(), |arm| boosts[arm], "arms")?,
-        });
+        let whitened = || mapped(&map, table, &(0..table.len()).collect::<Vec<_>>(), |arm| boosts[arm], "arms");
+        let dense = (!map.is_diagonal()).then(|| whitened().and_then(check_whitened)).transpose()?;
+        let arms = Arc::new(
+            dense.filter(|_| !independent).unwrap_or_else(|| Rows::diagonal(Vector::filled(table.len(), 1.0))),
+        );
         let same_rows = row_of_answer.len() == table.len() && choices.values == table.values;
         let answers = if same_rows && boosts.iter().all(|&boost| boost == 1.0) {
             Arc::clone(&arms)
@@ -72,19 +80,19 @@ impl Geometry {
         } else {
             Arc::new(mapped(&map, choices, &row_of_answer, |_| 1.0, "answers")?)
         };
-        let length = |arm: usize| table.row(arm).iter().map(|v| v * v).sum::<f64>().sqrt() / scales[arm];
         Ok(Self {
             arms,
             answers,
             unit,
             inverse_scales: scales.iter().map(|scale| 1.0 / scale).collect(),
             basis,
-            longest_arm: (0..table.len()).map(length).fold(0.0, f64::max),
+            longest_arm,
             row_of_answer,
             answer_of_row,
             means_are_measurable,
             void_rivals,
             map,
+            offsets,
         })
     }
 
@@ -98,8 +106,21 @@ impl Geometry {
     pub fn user_parameter(&self, parameter: &Vector) -> Vec<f64> {
         let mut raw = Vector::zeros(self.map.dimension());
         self.map.weighted_sum(parameter, &mut raw);
+        self.offsets.iter().for_each(|offsets| offsets.restore(&mut raw));
         raw.iter().map(|value| value * self.unit).collect()
     }
+}
+
+/// A design whose trace is d and whose determinant is 1 is the identity. If rounding has spoiled that, it would
+/// spoil the estimates too.
+fn check_whitened(arms: Rows) -> Result<Rows> {
+    let trace: f64 = (0..arms.len()).map(|arm| arms.row(arm)).map(|row| row.dot(&row)).sum();
+    let log_determinant = Factor::of(&arms, &Vector::filled(arms.len(), 1.0), 0.0).log_determinant();
+    require!(
+        (trace - arms.dimension() as f64).abs() + log_determinant.abs() < 1e-4,
+        "arms is too ill-conditioned for double precision; centre its columns, or drop a nearly collinear one"
+    );
+    Ok(arms)
 }
 
 fn scaled(row: &[f64], scales: &[f64]) -> Vector {
@@ -109,13 +130,9 @@ fn scaled(row: &[f64], scales: &[f64]) -> Vector {
 /// One over each column's largest entry; the answers set the scale where the arms are all zero.
 fn inverse_column_scales(arms: &Table, answers: &Table) -> Vec<f64> {
     let largest = |table: &Table, column: usize| {
-        table.values[column..]
-            .iter()
-            .step_by(table.columns)
-            .fold(0.0, |most: f64, value| most.max(value.abs()))
+        table.values[column..].iter().step_by(table.columns).fold(0.0, |most: f64, value| most.max(value.abs()))
     };
-    let scale =
-        |column| [arms, answers].into_iter().map(|table| largest(table, column)).find(|&size| size > 1e-150);
+    let scale = |column| [arms, answers].into_iter().map(|table| largest(table, column)).find(|&size| size > 1e-150);
     (0..arms.columns).map(|column| 1.0 / scale(column).unwrap_or(1e-150)).collect()
 }
 
@@ -175,13 +192,7 @@ fn check_span(span: &Span, features: &Features, columns: &[f64], goal: &Goal) ->
     Ok(Span::negligible(least, shared_size))
 }
 
-fn mapped(
-    map: &Rows,
-    table: &Table,
-    rows: &[usize],
-    scale: impl Fn(usize) -> f64,
-    name: &str,
-) -> Result<Rows> {
+fn mapped(map: &Rows, table: &Table, rows: &[usize], scale: impl Fn(usize) -> f64, name: &str) -> Result<Rows> {
     let mut raw = Vector::zeros(table.columns);
     let (mut largest, mut pause) = (0.0_f64, Ok(()));
     let result = Rows::from_fn(rows.len(), map.len(), |index, out| {

@@ -123,13 +123,7 @@ impl Goal {
     }
 
     #[inline(always)]
-    pub fn cheapest_in<C: Cpu>(
-        &self,
-        cpu: C,
-        answer: usize,
-        means: &Vector,
-        variances: &Vector,
-    ) -> (usize, f64) {
+    pub fn cheapest_in<C: Cpu>(&self, cpu: C, answer: usize, means: &Vector, variances: &Vector) -> (usize, f64) {
         let simd = cpu.simd();
         let own = splat(simd, means.at(answer));
         let mut least = Least::new(simd);

@@ -4,6 +4,7 @@ mod fit;
 mod geometry;
 mod goal;
 mod noise;
+mod offsets;
 mod table;
 mod tally;
 mod twins;

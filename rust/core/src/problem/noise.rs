@@ -44,11 +44,7 @@ impl Noise {
             return Ok(vec![(high - low) / 2.0; arms]);
         }
         let Self::Gaussian { sigma: Some(sigma) } = self else { return Ok(vec![1.0; arms]) };
-        require!(
-            [1, arms].contains(&sigma.len()),
-            "noise: sigma has {} entries for {arms} arms",
-            sigma.len()
-        );
+        require!([1, arms].contains(&sigma.len()), "noise: sigma has {} entries for {arms} arms", sigma.len());
         for value in sigma {
             require!(
                 (1.0 / MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(value),
@@ -56,10 +52,7 @@ impl Noise {
             );
         }
         let (least, most) = sigma.iter().fold((f64::MAX, 0.0_f64), |(l, m), &s| (l.min(s), m.max(s)));
-        require!(
-            most <= 1e8 * least,
-            "noise: sigma runs from {least:e} to {most:e}; the limit is a ratio of 1e8"
-        );
+        require!(most <= 1e8 * least, "noise: sigma runs from {least:e} to {most:e}; the limit is a ratio of 1e8");
         Ok(sigma.iter().copied().cycle().take(arms).collect())
     }
 }

@@ -36,18 +36,19 @@ impl Table {
     }
 
     pub fn is_diagonal(&self) -> bool {
-        let fits =
-            |index| self.row(index).iter().enumerate().all(|(column, &v)| (v != 0.0) == (column == index));
+        let fits = |index| {
+            self.row(index)
+                .iter()
+                .enumerate()
+                .all(|(column, &v)| if column == index { v.abs() > 1e-60 } else { v == 0.0 })
+        };
         self.len() == self.columns && (0..self.len()).all(fits)
     }
 
     fn check(&self, name: &str, max_rows: usize) -> Result<()> {
         check_table(name, self.len(), self.columns, max_rows)?;
         require!(self.values.len() == self.len() * self.columns, "the rows of {name} differ in length");
-        require!(
-            self.names.as_ref().is_none_or(|names| names.len() == self.len()),
-            "{name} needs one name per row"
-        );
+        require!(self.names.as_ref().is_none_or(|names| names.len() == self.len()), "{name} needs one name per row");
         check_numbers(&self.values, |at| format!("{name}[{}, {}]", at / self.columns, at % self.columns))
     }
 }

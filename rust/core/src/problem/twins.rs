@@ -20,7 +20,7 @@ pub struct Twins<'a> {
 impl<'a> Twins<'a> {
     pub fn new(table: &'a Table, inverse_scales: &'a [f64]) -> Self {
         // Unrelated weights keep the rows of a lattice from sharing a key.
-        let weights: Vec<f64> = (0..table.columns).map(|j| generic_weight(j)).collect();
+        let weights: Vec<f64> = (0..table.columns).map(generic_weight).collect();
         let summary = |index| {
             let entries = table.row(index).iter().zip(inverse_scales).map(|(value, scale)| value * scale);
             entries.zip(&weights).fold((0.0, 0.0_f64), |(key, size), (v, w)| (key + v * w, size.max(v.abs())))
@@ -38,8 +38,7 @@ impl<'a> Twins<'a> {
         let start = self.sorted.partition_point(|&other| self.keys[other].0 < key - window);
         for &other in self.sorted[start..].iter().take_while(|&&other| self.keys[other].0 <= key + window) {
             interrupt::spend(self.table.columns)?;
-            let mut entries =
-                self.table.row(index).iter().zip(self.table.row(other)).zip(self.inverse_scales);
+            let mut entries = self.table.row(index).iter().zip(self.table.row(other)).zip(self.inverse_scales);
             if entries.all(|((own, other), scale)| ((own * factor - other) * scale).abs() <= slack) {
                 return Ok(Some(other));
             }

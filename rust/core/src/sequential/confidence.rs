@@ -4,7 +4,7 @@ use super::{Estimator, Sequential, Threshold};
 use crate::design::{Accuracy, Oracle};
 use crate::error::Result;
 use crate::interrupt;
-use crate::inversion::least_eps;
+use crate::inversion::{Pick, least_eps, over_rivals};
 use crate::linalg::Vector;
 use crate::problem::Problem;
 
@@ -30,15 +30,15 @@ impl Sequential {
 }
 
 impl Confidence<'_> {
-    pub fn certified_eps(&mut self, answer: usize) -> Result<f64> {
+    pub fn certified_eps(&self, pick: Pick) -> Result<f64> {
+        let answer = pick.answer;
         let (problem, estimator) = (self.problem, &self.estimator);
         let means = &estimator.answers().means;
         if problem.goal.is_undefined_at(means[problem.goal.greedy(means)]) {
             return Ok(f64::INFINITY);
         }
-        let (mut direction, mut solved) =
-            (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
-        (0..means.len()).filter(|&rival| rival != answer).try_fold(0.0, |floor, rival| {
+        let (mut direction, mut solved) = (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
+        over_rivals(means.len(), pick, |rival, floor| {
             least_eps(&problem.goal, floor, problem.unit, |goal| {
                 interrupt::spend(direction.len() * direction.len())?;
                 goal.direction(&problem.answers, answer, rival, &mut direction);
@@ -63,13 +63,10 @@ impl Confidence<'_> {
         let mut needs = Vector::zeros(means.len());
         for rival in goal.rivals(leader, means.len()).filter(|&rival| variances[rival] > 0.0) {
             // A margin within its standard error says only that it is small.
-            let squared_margin =
-                goal.margin(means[leader], means[rival]).max(0.0).powi(2).max(variances[rival]);
+            let squared_margin = goal.margin(means[leader], means[rival]).max(0.0).powi(2).max(variances[rival]);
             needs[rival] = (2.0 * self.threshold / squared_margin - 1.0 / variances[rival]).max(0.0);
         }
         let mut oracle = Oracle::new(problem);
-        Ok(oracle
-            .allocate(problem, goal, leader, &needs, Accuracy::ROUND)?
-            .map_or(0.0, |design| design.upper))
+        Ok(oracle.allocate(problem, goal, leader, &needs, Accuracy::ROUND)?.map_or(0.0, |design| design.upper))
     }
 }

@@ -111,11 +111,8 @@ impl Estimator {
     }
 
     pub fn allow_shortlist(&mut self, goal: &Goal) {
-        self.shortlist = self
-            .answers
-            .as_ref()
-            .and_then(|all| Shortlist::new(&self.arms.rows, &all.rows, goal))
-            .map(Box::new);
+        self.shortlist =
+            self.answers.as_ref().and_then(|all| Shortlist::new(&self.arms.rows, &all.rows, goal)).map(Box::new);
     }
 
     /// The problem's number for the answer that is numbered `slot` here.
@@ -127,12 +124,7 @@ impl Estimator {
     /// Bounds on the answers that are not on the shortlist, if there are any. `scratch` holds a direction.
     #[inline(always)]
     pub fn outsiders(&self, goal: &Goal, leader: usize, scratch: &mut Vector) -> Option<Outsiders> {
-        self.shortlist.as_ref()?.outsiders(
-            goal,
-            (leader, self.answers().means[leader]),
-            &self.parameter,
-            scratch,
-        )
+        self.shortlist.as_ref()?.outsiders(goal, (leader, self.answers().means[leader]), &self.parameter, scratch)
     }
 
     /// A lower bound on the least eigenvalue of V_N.
@@ -183,14 +175,10 @@ impl Estimator {
         let mut stale = samples.len() > 2 + geometry.dimension() / 2;
         for sample in samples {
             self.count(sample);
-            stale |= self.total >= self.refresh_at
-                || sample.tally.size() * self.arms.norms.at(sample.arm) > LARGEST_SHRINK;
+            stale |=
+                self.total >= self.refresh_at || sample.tally.size() * self.arms.norms.at(sample.arm) > LARGEST_SHRINK;
             if !stale {
-                self.step(
-                    sample.arm,
-                    sample.tally.size(),
-                    sample.tally.mean * geometry.inverse_scales[sample.arm],
-                );
+                self.step(sample.arm, sample.tally.size(), sample.tally.mean * geometry.inverse_scales[sample.arm]);
             }
         }
         if stale {

@@ -23,6 +23,7 @@ use crate::design::top_up;
 use crate::engine::{Details, Engine, Origin, Outstanding, Request, Standing, requests};
 use crate::error::{Result, require};
 use crate::interrupt;
+use crate::inversion::Pick;
 use crate::limits::MAX_PLANNED_PULLS;
 use crate::linalg::{Factor, Vector};
 use crate::problem::{Problem, Sample};
@@ -74,10 +75,7 @@ impl Sequential {
         let mut initial = Vector::filled(problem.arms.len(), f64::from(!rule.opens_with_basis()));
         problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
         Ok(Self {
-            tools: Tools {
-                threshold: Threshold::new(name, problem, &initial)?,
-                random: stream(0, Stream::Algorithm),
-            },
+            tools: Tools { threshold: Threshold::new(name, problem, &initial)?, random: stream(0, Stream::Algorithm) },
             threshold_floor: 0.0,
             initial: Arc::new(initial),
             ready: false,
@@ -110,12 +108,7 @@ impl Sequential {
         let planned = (0..size).try_for_each(|_| {
             interrupt::spend(Factor::work(&problem.arms, &problem.answers))?;
             ahead.recommend(problem, self.schedule.is_some())?;
-            let arm = ahead.decide(
-                problem,
-                &mut *self.rule,
-                Some(&self.state.estimator.tallies),
-                &mut self.tools,
-            )?;
+            let arm = ahead.decide(problem, &mut *self.rule, Some(&self.state.estimator.tallies), &mut self.tools)?;
             counts[arm] += 1;
             ahead.estimator.anticipate(problem, std::iter::once((arm, 1)), &mut scratch);
             Ok(())
@@ -129,8 +122,7 @@ impl Sequential {
     fn recommend(&mut self, keep: bool) -> Result<()> {
         self.state.recommend(&self.problem, keep)?;
         if self.stopping == Stopping::ConstrainedGlr {
-            self.state.recommender.standing =
-                self.rule.constrained_standing(&self.problem, &self.state.estimator)?;
+            self.state.recommender.standing = self.rule.constrained_standing(&self.problem, &self.state.estimator)?;
         }
         Ok(())
     }
@@ -154,8 +146,7 @@ impl Engine for Sequential {
             return Ok(room.min(1));
         }
         let committed = self.committed(outstanding);
-        let missing =
-            committed.iter().zip(self.initial.iter()).filter(|&(&count, &due)| count == 0 && due > 0.0);
+        let missing = committed.iter().zip(self.initial.iter()).filter(|&(&count, &due)| count == 0 && due > 0.0);
         Ok(room.min(missing.count().max(1) as u64))
     }
 
@@ -175,8 +166,7 @@ impl Engine for Sequential {
         let opening = !self.ready;
         if opening {
             samples.iter().for_each(|sample| self.state.estimator.count(sample));
-            self.ready =
-                self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
+            self.ready = self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
             if !self.ready {
                 return Ok(());
             }
@@ -192,9 +182,7 @@ impl Engine for Sequential {
         self.verdict = if let Stopping::Original { .. } = self.stopping {
             self.rule.original_stop(&mut self.state.view(&self.problem, None, &mut self.tools))?
         } else {
-            let passes = tested
-                && self.state.recommender.standing.evidence > self.threshold_floor
-                && self.confirm()?;
+            let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
             passes.then(|| self.state.standing().leader)
         };
         Ok(())
@@ -223,9 +211,8 @@ impl Engine for Sequential {
         self.problem.goal.eps == 0.0 || self.stopping == Stopping::Original { exact: true }
     }
 
-    fn certified_eps(&self, answer: usize) -> Result<f64> {
-        self.confidence(self.tools.threshold.clone())
-            .map_or(Ok(f64::INFINITY), |mut region| region.certified_eps(answer))
+    fn certified_eps(&self, pick: Pick) -> Result<f64> {
+        self.confidence(self.tools.threshold.clone()).map_or(Ok(f64::INFINITY), |region| region.certified_eps(pick))
     }
 
     fn limits(&self, _: &[f64]) -> Result<Vec<(f64, f64)>> {

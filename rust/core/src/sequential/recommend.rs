@@ -63,13 +63,7 @@ impl Recommender {
     }
 
     #[inline(always)]
-    fn update_in<C: Cpu>(
-        &mut self,
-        cpu: C,
-        problem: &Problem,
-        estimator: &Estimator,
-        keep: bool,
-    ) -> Result<()> {
+    fn update_in<C: Cpu>(&mut self, cpu: C, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
         let (simd, goal, means) = (cpu.simd(), &problem.goal, &estimator.answers().means);
         // Checking the old greedy answer is a branch that nothing waits for, unlike a search for the new one.
         let (old_best, mut overtaken) = (means.at(self.greedy) * goal.own, 0);
@@ -94,12 +88,10 @@ impl Recommender {
         self.standing = Standing { leader, rival, evidence: if undefined { 0.0 } else { evidence } };
         if self.rule == Recommend::InstantaneousFurthest && !keep && !undefined {
             for (block, candidates) in means.part(cpu).iter().enumerate() {
-                let others =
-                    indexes(simd, block).simd_ne(leader as i32 as f64) & within(simd, block, means.len());
-                for candidate in marked(
-                    block,
-                    goal.margins(candidates.load(simd), splat(simd, best)).simd_ge(0.0) & others,
-                ) {
+                let others = indexes(simd, block).simd_ne(leader as i32 as f64) & within(simd, block, means.len());
+                for candidate in
+                    marked(block, goal.margins(candidates.load(simd), splat(simd, best)).simd_ge(0.0) & others)
+                {
                     self.challenge(estimator, goal, candidate);
                 }
             }
@@ -128,8 +120,7 @@ impl Recommender {
         let answers = estimator.answers();
         let witness = &mut self.witnesses[candidate];
         if witness.version + 1 == estimator.version {
-            let change =
-                goal.own * answers.moved.at(candidate) - goal.rival * answers.moved.at(witness.rival);
+            let change = goal.own * answers.moved.at(candidate) - goal.rival * answers.moved.at(witness.rival);
             witness.variance -= estimator.gain * change * change;
         } else if witness.version != estimator.version {
             witness.rival = if candidate == self.greedy { self.standing.leader } else { self.greedy };
@@ -140,8 +131,7 @@ impl Recommender {
         }
         witness.version = estimator.version;
         let margin = goal.margin(answers.means.at(candidate), answers.means.at(witness.rival)).max(0.0);
-        if margin * margin > 2.0 * TIE * witness.variance * self.standing.evidence || witness.variance <= 0.0
-        {
+        if margin * margin > 2.0 * TIE * witness.variance * self.standing.evidence || witness.variance <= 0.0 {
             self.scan(estimator, goal, candidate);
         }
     }

@@ -69,8 +69,7 @@ mod tests {
     use crate::random::{Stream, stream};
 
     fn times(grid: Grid) -> Vec<u64> {
-        let (mut schedule, mut random) =
-            (Schedule::new(Update::Lazy, grid).unwrap(), stream(0, Stream::Algorithm));
+        let (mut schedule, mut random) = (Schedule::new(Update::Lazy, grid).unwrap(), stream(0, Stream::Algorithm));
         (1..400).filter(|&samples| schedule.is_due(samples, &mut random)).collect()
     }
 

@@ -51,11 +51,7 @@ pub struct Outsiders {
 impl Outsiders {
     /// They all cost more than `cost` under a design whose eigenvalues are above this.
     pub fn eigenvalue_to_beat(&self, cost: f64) -> f64 {
-        if self.least_margin > 0.0 {
-            2.0 * cost * (self.length / self.least_margin).powi(2)
-        } else {
-            f64::INFINITY
-        }
+        if self.least_margin > 0.0 { 2.0 * cost * (self.length / self.least_margin).powi(2) } else { f64::INFINITY }
     }
 }
 
@@ -128,10 +124,6 @@ impl Shortlist {
         self.all.copy_row(leader, goal.own, row);
         row.add_scaled(-goal.rival, &self.centre);
         let length = row.dot(row).sqrt() + goal.rival.abs() * self.radius;
-        Some(Outsiders {
-            top,
-            least_margin: goal.margin(own_mean, self.sign * top),
-            length: length * (1.0 + SAFETY),
-        })
+        Some(Outsiders { top, least_margin: goal.margin(own_mean, self.sign * top), length: length * (1.0 + SAFETY) })
     }
 }

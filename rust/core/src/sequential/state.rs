@@ -61,12 +61,7 @@ impl State {
 
     /// `observed` is what was really measured, if the estimator also counts pulls that are out.
     #[inline(always)]
-    pub fn view<'a>(
-        &'a self,
-        problem: &'a Problem,
-        observed: Option<&'a [Tally]>,
-        tools: &'a mut Tools,
-    ) -> View<'a> {
+    pub fn view<'a>(&'a self, problem: &'a Problem, observed: Option<&'a [Tally]>, tools: &'a mut Tools) -> View<'a> {
         View {
             problem,
             estimator: &self.estimator,

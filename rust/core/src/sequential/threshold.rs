@@ -50,14 +50,9 @@ impl Threshold {
     pub fn new(name: ThresholdName, problem: &Problem, initial: &Vector) -> Result<Self> {
         let (arms, delta) = (problem.arms.len() as f64, problem.delta);
         let every_arm = initial.sum() == arms;
-        let log_log =
-            |weight, base, per, constant| Self { name, form: Form::LogLog { weight, base, per }, constant };
+        let log_log = |weight, base, per, constant| Self { name, form: Form::LogLog { weight, base, per }, constant };
         if matches!(name, ThresholdName::KaufmannKoolen | ThresholdName::Pairwise) {
-            require!(
-                every_arm,
-                "threshold {:?} waits for every arm, so it refuses the basis-only start",
-                name.text()
-            );
+            require!(every_arm, "threshold {:?} waits for every arm, so it refuses the basis-only start", name.text());
         }
         Ok(match name {
             ThresholdName::Auto => {
@@ -70,9 +65,7 @@ impl Threshold {
                 }
                 best
             }
-            ThresholdName::KaufmannKoolen => {
-                log_log(2.0 * arms, 4.0, arms, arms * calibration(-delta.ln() / arms))
-            }
+            ThresholdName::KaufmannKoolen => log_log(2.0 * arms, 4.0, arms, arms * calibration(-delta.ln() / arms)),
             ThresholdName::Pairwise => {
                 require!(
                     is_pairwise(problem)?,
@@ -100,19 +93,15 @@ impl Threshold {
             };
         }
         let prior = Vector::from_fn(initial.len(), |arm| PRIOR_SHARE * initial[arm]);
-        let form =
-            Form::SubGaussian { weights: prior.clone(), prior, factor: Box::new(Factor::new(&problem.arms)) };
-        let constant =
-            (1.0 + PRIOR_SHARE) * (-problem.delta.ln() - (opening + dimension * PRIOR_SHARE.ln()) / 2.0);
+        let form = Form::SubGaussian { weights: prior.clone(), prior, factor: Box::new(Factor::new(&problem.arms)) };
+        let constant = (1.0 + PRIOR_SHARE) * (-problem.delta.ln() - (opening + dimension * PRIOR_SHARE.ln()) / 2.0);
         Self { name, form, constant }
     }
 
     pub fn value(&mut self, estimator: &Estimator) -> f64 {
-        self.constant
+        let value = self.constant
             + match &mut self.form {
-                &mut Form::LogLog { weight, base, per } => {
-                    weight * (base + (estimator.total as f64 / per).ln()).ln()
-                }
+                &mut Form::LogLog { weight, base, per } => weight * (base + (estimator.total as f64 / per).ln()).ln(),
                 Form::Gaussian => estimator.log_determinant() / 2.0,
                 Form::SubGaussian { prior, weights, factor } => {
                     weights.copy_from_slice(prior);
@@ -120,7 +109,8 @@ impl Threshold {
                     factor.build(&estimator.arms.rows, weights, 0.0);
                     (1.0 + PRIOR_SHARE) * factor.log_determinant() / 2.0
                 }
-            }
+            };
+        value.max(0.0)
     }
 
     /// The value after a nominal run in the proportions of the initial pulls. It depends on no data.
@@ -185,13 +175,9 @@ pub fn calibration(x: f64) -> f64 {
     fn terms(position: f64) -> (f64, f64) {
         let log_rest = -1.0 - position * 9.0 / POINTS as f64;
         let lambda = 1.0 - log_rest.exp();
-        (
-            2.0 * lambda * (1.0 - (4.0 * lambda).ln()) + riemann_zeta(2.0 * lambda).ln() - log_rest / 2.0,
-            lambda,
-        )
+        (2.0 * lambda * (1.0 - (4.0 * lambda).ln()) + riemann_zeta(2.0 * lambda).ln() - log_rest / 2.0, lambda)
     }
-    static GRID: LazyLock<Vec<(f64, f64)>> =
-        LazyLock::new(|| (0..POINTS).map(|at| terms(at as f64)).collect());
+    static GRID: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| (0..POINTS).map(|at| terms(at as f64)).collect());
     let value = |(offset, lambda): (f64, f64)| (x + offset) / lambda;
     let (mut low, mut high) = (1, POINTS - 2);
     while low < high {

@@ -21,13 +21,7 @@ pub struct Variances {
 impl Variances {
     pub fn new(dimension: usize, answers: usize) -> Self {
         let zeros = Vector::zeros(dimension);
-        Self {
-            values: Vector::zeros(answers),
-            answer: usize::MAX,
-            version: 0,
-            direction: zeros.clone(),
-            solved: zeros,
-        }
+        Self { values: Vector::zeros(answers), answer: usize::MAX, version: 0, direction: zeros.clone(), solved: zeros }
     }
 
     pub fn update(&mut self, estimator: &Estimator, goal: &Goal, answer: usize) -> &Vector {
@@ -81,13 +75,7 @@ impl Variances {
     }
 
     /// The variance of one pair, and in `out` ⟨a,V_N⁻¹y⟩ for each arm.
-    pub fn influence(
-        &mut self,
-        estimator: &Estimator,
-        goal: &Goal,
-        pair: (usize, usize),
-        out: &mut Vector,
-    ) -> f64 {
+    pub fn influence(&mut self, estimator: &Estimator, goal: &Goal, pair: (usize, usize), out: &mut Vector) -> f64 {
         let variance = self.of_pair(estimator, goal, pair.0, pair.1);
         estimator.arms.rows.project(&self.solved, out);
         variance
@@ -99,13 +87,7 @@ impl Variances {
     }
 
     #[inline(always)]
-    pub fn cheapest_in<C: Cpu>(
-        &mut self,
-        cpu: C,
-        estimator: &Estimator,
-        goal: &Goal,
-        answer: usize,
-    ) -> (usize, f64) {
+    pub fn cheapest_in<C: Cpu>(&mut self, cpu: C, estimator: &Estimator, goal: &Goal, answer: usize) -> (usize, f64) {
         self.update_in(cpu, estimator, goal, answer);
         goal.cheapest_in(cpu, answer, &estimator.answers().means, &self.values)
     }

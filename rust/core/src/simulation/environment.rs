@@ -48,18 +48,14 @@ pub struct Environment {
 impl Environment {
     pub fn new(arms: &Table, means: &[f64], draws: &Draws) -> Result<Self> {
         let scales = draws.noise.scales(means.len())?;
-        require!(
-            !draws.noise.lacks_sigma(),
-            "noise: an instance needs its sigma; hide it with assume=Gaussian()"
-        );
+        require!(!draws.noise.lacks_sigma(), "noise: an instance needs its sigma; hide it with assume=Gaussian()");
         let law = |(arm, &mean): (usize, &f64)| {
             let Some((low, high)) = draws.noise.bounds() else {
                 return Ok(Law::Gaussian { mean, sigma: scales[arm] });
             };
             let shape = if draws.noise == Noise::Bernoulli { Some(Shape::TwoPoint) } else { draws.shape };
-            let shape = shape.ok_or_else(|| {
-                invalid!("noise: an instance with Bounded noise needs a shape to draw from")
-            })?;
+            let shape =
+                shape.ok_or_else(|| invalid!("noise: an instance with Bounded noise needs a shape to draw from"))?;
             let rounding = 1e-12 * (high - low);
             require!(
                 (low - rounding..=high + rounding).contains(&mean),
@@ -90,8 +86,7 @@ fn points(shape: Shape, mean: f64, low: f64, high: f64) -> [(f64, f64); 3] {
         Shape::TwoPoint => [(high, share), (low, 1.0), (low, 1.0)],
         Shape::Centred => [(mean, 1.0 - RARE), (high, share), (low, 1.0)],
         Shape::Skewed => {
-            let (far, chance) =
-                if share <= 0.5 { (high, share.min(RARE)) } else { (low, (1.0 - share).min(RARE)) };
+            let (far, chance) = if share <= 0.5 { (high, share.min(RARE)) } else { (low, (1.0 - share).min(RARE)) };
             let usual = ((mean - chance * far) / (1.0 - chance)).clamp(low, high);
             [(far, chance), (usual, 1.0), (usual, 1.0)]
         }
@@ -104,20 +99,14 @@ impl Law {
         let tally = match *self {
             Self::Gaussian { mean, sigma } => {
                 let mean = mean + sigma / (count as f64).sqrt() * random.sample::<f64, _>(StandardNormal);
-                let squares =
-                    random.sample(ChiSquared::new(count as f64 - 1.0).expect("the count is above 1"));
+                let squares = random.sample(ChiSquared::new(count as f64 - 1.0).expect("the count is above 1"));
                 Tally { count, mean, spread: sigma * sigma * squares }
             }
             Self::Points(points) if count == 1 => Tally::one(
-                points
-                    .iter()
-                    .find(|point| point.1 >= 1.0 || random.random::<f64>() < point.1)
-                    .unwrap_or(&points[2])
-                    .0,
+                points.iter().find(|point| point.1 >= 1.0 || random.random::<f64>() < point.1).unwrap_or(&points[2]).0,
             ),
             Self::Points(points) => points.iter().fold(Tally::default(), |mut tally, &(value, chance)| {
-                let hits = random
-                    .sample(Binomial::new(count - tally.count, chance).expect("the chance is in [0, 1]"));
+                let hits = random.sample(Binomial::new(count - tally.count, chance).expect("the chance is in [0, 1]"));
                 tally.add(Tally { count: hits, mean: value, spread: 0.0 });
                 tally
             }),

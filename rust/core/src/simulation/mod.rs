@@ -80,13 +80,11 @@ impl Simulation {
     pub fn new(instance: Arc<Instance>, settings: &Settings) -> Result<Self> {
         let problem = Arc::new(Problem::new(&instance.features, settings)?);
         if let Some((low, high)) = settings.noise.bounds() {
-            let fits =
-                instance.draws.noise.bounds().is_some_and(|(least, most)| low <= least && most <= high);
+            let fits = instance.draws.noise.bounds().is_some_and(|(least, most)| low <= least && most <= high);
             require!(fits, "assume: the instance's outcomes do not all lie in [{low}, {high}]");
         }
         let answers = instance.features.answers();
-        let truths: Vec<_> =
-            problem.row_of_answer.iter().map(|&row| mean(answers, row, &instance.mu)).collect();
+        let truths: Vec<_> = problem.row_of_answer.iter().map(|&row| mean(answers, row, &instance.mu)).collect();
         let means = Vector::from_fn(truths.len(), |answer| truths[answer].0 / problem.unit);
         let best = problem.goal.greedy(&means);
         require!(
@@ -102,12 +100,11 @@ impl Simulation {
     /// Refuses a run that would never end.
     pub fn check_ends(&self) -> Result<()> {
         let (problem, best) = (&self.problem, self.problem.goal.greedy(&self.means));
-        let is_tied =
-            |&other: &usize| other != best && (self.means[other] - self.means[best]).abs() <= self.rounding;
+        let is_tied = |&other: &usize| other != best && (self.means[other] - self.means[best]).abs() <= self.rounding;
         let endless = self.engine.needs_unique_best() && self.budget == crate::limits::MAX_SAMPLES;
         if let Some(other) = (0..self.means.len()).find(is_tied).filter(|_| endless) {
-            let [best, other] = [best, other]
-                .map(|answer| self.instance.features.answers().label(problem.row_of_answer[answer]));
+            let [best, other] =
+                [best, other].map(|answer| self.instance.features.answers().label(problem.row_of_answer[answer]));
             require!(
                 false,
                 "answers {best} and {other} are tied for best, so a test at eps = 0 would never stop; \

@@ -51,17 +51,10 @@ pub fn study(
     let runs = indexes.end.saturating_sub(indexes.start);
     check_size(runs, arms)?;
     let skipped = indexes.start / runs_each.max(1);
-    require!(
-        indexes.end <= runs_each.saturating_mul(skipped + instances.len() as u64),
-        "runs: there is no such run"
-    );
+    require!(indexes.end <= runs_each.saturating_mul(skipped + instances.len() as u64), "runs: there is no such run");
     let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    require!(
-        (1..=MAX_THREADS).contains(&threads),
-        "threads is {threads}; it must be between 1 and {MAX_THREADS}"
-    );
-    let mut study =
-        Study { rows: vec![Row::default(); runs as usize], counts: vec![0; runs as usize * arms], arms };
+    require!((1..=MAX_THREADS).contains(&threads), "threads is {threads}; it must be between 1 and {MAX_THREADS}");
+    let mut study = Study { rows: vec![Row::default(); runs as usize], counts: vec![0; runs as usize * arms], arms };
 
     let (cancelled, finished) = (Arc::new(AtomicBool::new(false)), AtomicU64::new(0));
     let cancellable = |work: &mut dyn FnMut() -> Result<()>| {
@@ -139,9 +132,6 @@ pub fn study(
 
 pub fn check_size(runs: u64, arms: usize) -> Result<()> {
     let most = 10 * MAX_ENTRIES / (arms + 5);
-    require!(
-        runs <= most as u64,
-        "runs is {runs} in all; with {arms} arms the limit for one study is {most}"
-    );
+    require!(runs <= most as u64, "runs is {runs} in all; with {arms} arms the limit for one study is {most}");
     Ok(())
 }
