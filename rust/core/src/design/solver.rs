@@ -22,7 +22,7 @@ pub struct Target<'a> {
     pub centre: &'a Vector,
     pub slope: f64,
     pub scales: &'a Vector,
-    /// Per arm and at least 1, if the arms' noise is unequal. Only for a tolerance of 1e-3 or more.
+    /// Per arm and at least 1, if the arms' noise is unequal. Not for [`Accuracy::certified`].
     pub precisions: Option<&'a Vector>,
 }
 
@@ -147,7 +147,7 @@ impl Solver {
             if iteration == checkpoint {
                 let gap = design.upper / design.lower - 1.0;
                 (checkpoint, bold, last_gap) = (2 * checkpoint, gap < 0.9 * last_gap || outer_floor.is_some(), gap);
-                if accuracy.tolerance < 1e-3 && outer_floor.is_none() {
+                if accuracy.iterations > Accuracy::PHASE.iterations && outer_floor.is_none() {
                     share = share.min(0.01 * accuracy.tolerance.max(0.1 * gap));
                     let work = Factor::work(arms, target.rows);
                     if self.newton_pays(iteration + sidesteps, work) {

@@ -45,6 +45,13 @@ impl Symmetric {
         vectorized!(simd => self.apply_in(simd, vector, out));
     }
 
+    /// vᵀMv.
+    pub fn quadratic(&self, vector: &Vector) -> f64 {
+        let rows = self.dense.chunks_exact(vector.blocks.len()).zip(vector.iter());
+        let dense = rows.map(|(row, entry)| entry * vectorized!(simd => dot(simd, row, &vector.blocks)));
+        dense.chain(self.diagonal.iter().zip(vector.iter()).map(|(own, entry)| own * entry * entry)).sum()
+    }
+
     /// Adds scale·vvᵀ; the diagonal form keeps only its diagonal.
     #[inline(always)]
     pub fn add_outer_in<C: Cpu>(&mut self, cpu: C, scale: f64, vector: &Vector) {

@@ -78,6 +78,7 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
 
     let mut symmetric = Symmetric::new(arms);
     factor.invert_into(&mut symmetric);
+    assert_close(&[symmetric.quadratic(&point)], &[solved.dot(&column(&point))]);
     symmetric.apply(&point, &mut out);
     assert_close(&out, solved.as_slice());
     vectorized!(simd => symmetric.add_outer_in(simd, 0.3, &point));

@@ -322,7 +322,8 @@ impl Experiment {
             self.trace.extend(Step::of(&mut *self.engine, &self.problem, self.absorbed));
             let check_is_due = self.check.as_mut().is_some_and(|check| check.add(&block.samples, block.readings));
             if may_conclude {
-                self.conclude(check_is_due)?;
+                // The ε that is certified when the budget ends must have passed the check on all the data.
+                self.conclude(check_is_due || self.status() == Status::Budget)?;
             }
         }
         Ok(())

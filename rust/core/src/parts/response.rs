@@ -83,7 +83,8 @@ impl BestResponse {
         let margin = goal.margin(answers.means.at(leader), answers.means.at(rival));
         self.reach = if cost < f64::INFINITY && margin > 0.0 { margin / self.variances.at(rival) } else { 0.0 };
         (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
-        match estimator.outsiders(goal, leader, &mut self.direction) {
+        let variance = |direction: &Vector| self.factor.solve(direction, &mut self.solved);
+        match estimator.outsiders_under(goal, leader, &mut self.direction, variance) {
             Some(outsiders) => self.factor.exceeds(outsiders.eigenvalue_to_beat(cost)),
             None => true,
         }

@@ -55,7 +55,8 @@ impl LinGapE {
             least.finish(simd)
         });
         view.needs_more_answers = estimator.outsiders(goal, leader, &mut self.scratch).is_some_and(|outsiders| {
-            outsiders.least_margin - width * outsiders.length / estimator.least_eigenvalue().sqrt() <= lower_margin
+            let norm = outsiders.common_norm + outsiders.radius / estimator.least_eigenvalue().sqrt();
+ outsiders.least_margin - width * norm <= lower_margin
         });
         self.pair = (estimator.id(leader), estimator.id(rival));
         ((leader, rival), -lower_margin)

@@ -121,10 +121,27 @@ impl Estimator {
         self.shortlist.as_ref().and_then(|list| list.ids.get(slot)).map_or(slot, |&id| id as usize)
     }
 
-    /// Bounds on the answers that are not on the shortlist, if there are any. `scratch` holds a direction.
+    /// Bounds under V_N on the answers that are not on the shortlist, if there are any. `scratch` holds a direction.
     #[inline(always)]
     pub fn outsiders(&self, goal: &Goal, leader: usize, scratch: &mut Vector) -> Option<Outsiders> {
-        self.shortlist.as_ref()?.outsiders(goal, (leader, self.answers().means[leader]), &self.parameter, scratch)
+        self.outsiders_under(goal, leader, scratch, |direction| self.inverse.quadratic(direction))
+    }
+
+    #[inline(always)]
+    pub fn outsiders_under(
+        &self,
+        goal: &Goal,
+        leader: usize,
+        scratch: &mut Vector,
+        variance: impl FnOnce(&Vector) -> f64,
+    ) -> Option<Outsiders> {
+        self.shortlist.as_ref()?.outsiders(
+            goal,
+            (leader, self.answers().means[leader]),
+            &self.parameter,
+            scratch,
+            variance,
+        )
     }
 
     /// A lower bound on the least eigenvalue of V_N.

@@ -1,7 +1,7 @@
 //! With very many answers, a round looks only at those with the best estimated means.
 //!
 //! Every answer left out lies within a known radius of a centre, and had a mean below a known cut when the list
-//! was drawn. That bounds its margin now, and the length of its direction, and so its cost. Each decision is
+//! was drawn. That bounds its margin now, and the variance of its direction, and so its cost. Each decision is
 //! checked against that bound, and made again on a new list if the bound does not settle it.
 
 use std::sync::Arc;
@@ -44,14 +44,16 @@ pub struct Outsiders {
     /// The highest signed mean.
     pub top: f64,
     pub least_margin: f64,
-    /// The greatest ‖y‖₂.
-    pub length: f64,
+    /// Each y is a part common to them all, of this norm under V⁻¹, plus one of at most `radius` in length.
+    pub common_norm: f64,
+    pub radius: f64,
 }
 
 impl Outsiders {
-    /// They all cost more than `cost` under a design whose eigenvalues are above this.
+    /// They all cost more than `cost` if the eigenvalues of V are above this.
     pub fn eigenvalue_to_beat(&self, cost: f64) -> f64 {
-        if self.least_margin > 0.0 { 2.0 * cost * (self.length / self.least_margin).powi(2) } else { f64::INFINITY }
+        let room = self.least_margin / (2.0 * cost).sqrt() - self.common_norm;
+        if room > 0.0 { (self.radius / room).powi(2) } else { f64::INFINITY }
     }
 }
 
@@ -107,13 +109,14 @@ impl Shortlist {
         Arc::new(self.all.subset(&self.ids))
     }
 
-    /// `None` when no answer is left out. `row` is scratch.
+    /// `None` when no answer is left out. `row` is scratch, and `variance` the squared norm under V⁻¹.
     pub fn outsiders(
         &self,
         goal: &Goal,
         (leader, own_mean): (usize, f64),
         parameter: &Vector,
         row: &mut Vector,
+        variance: impl FnOnce(&Vector) -> f64,
     ) -> Option<Outsiders> {
         let leader = *self.ids.get(leader)? as usize;
         row.copy_from_slice(parameter);
@@ -123,7 +126,7 @@ impl Shortlist {
         let top = self.cut + drift + SAFETY * (self.cut.abs() + drift.abs());
         self.all.copy_row(leader, goal.own, row);
         row.add_scaled(-goal.rival, &self.centre);
-        let length = row.dot(row).sqrt() + goal.rival.abs() * self.radius;
-        Some(Outsiders { top, least_margin: goal.margin(own_mean, self.sign * top), length: length * (1.0 + SAFETY) })
+        let (common_norm, radius) = (variance(row).max(0.0).sqrt() * (1.0 + SAFETY), goal.rival.abs() * self.radius);
+        Some(Outsiders { top, least_margin: goal.margin(own_mean, self.sign * top), common_norm, radius })
     }
 }
