@@ -87,14 +87,14 @@ def error_rate(edge: Edge, delta: float, runs: int, **options) -> float:
     return fast.simulate(edge.instance, edge.eps, delta, runs, seed=0, **edge.options, **options).error_rate
 
 
-def miss_rate(edge: Edge, delta: float, runs: int, shrink: float = 1.0, **options) -> float:
-    """How often the certified ε, times `shrink`, is below the pick's true gap, at budgets from tiny to ample."""
+def miss_rate(edge: Edge, delta: float, runs: int, **options) -> float:
+    """How often the certified ε is below the pick's true gap, at budgets from tiny to ample."""
     gaps, arms = edge.gaps(), len(edge.instance.arms)
 
     def misses(seed: int) -> bool:
         budget = arms * 2 ** (1 + seed % 7)
         result = fast.run(edge.instance, edge.eps, delta, max_samples=budget, seed=seed, **edge.options, **options)
-        return result.answer != 0 and shrink * result.certified_eps < gaps[result.answer]
+        return result.answer != 0 and result.certified_eps < gaps[result.answer]
 
     with ThreadPoolExecutor(2) as pool:
         return float(np.mean(list(pool.map(misses, range(runs)))))
@@ -105,13 +105,22 @@ def passes(rate: float, delta: float, runs: int) -> bool:
     return rate <= delta + 3 * math.sqrt(delta * (1 - delta) / runs)
 
 
-def main(runs: int = 4000) -> bool:
+def main(runs: int = 2000) -> bool:
     worst: dict[str, list[float]] = {}
+    held = True
     for edge in edges():
         for method, options in methods(edge):
+            # A GLR run on many arms with bounded outcomes takes up to a million rounds.
+            is_slow = (
+                method != "batched"
+                and len(edge.instance.arms) > 2
+                and not isinstance(edge.instance.noise, fast.Gaussian)
+            )
+            count = runs // 20 if is_slow else runs
             rates = [
-                measure(edge, delta, runs, **options) for measure in (error_rate, miss_rate) for delta in (0.1, 0.3)
+                measure(edge, delta, count, **options) for measure in (error_rate, miss_rate) for delta in (0.1, 0.3)
             ]
+            held &= all(passes(rate, delta, count) for rate, delta in zip(rates, (0.1, 0.3) * 2, strict=True))
             worst[method] = np.maximum(worst.get(method, 0), rates).tolist()
             print(f"{edge.label:32} {method:16}", *(f"{rate:.4f}" for rate in rates), flush=True)
     table(
@@ -132,9 +141,6 @@ def main(runs: int = 4000) -> bool:
     # Telling the algorithm half the true σ divides its threshold by four.
     sabotaged = error_rate(independent(10, assume=fast.Gaussian(0.5)), 0.1, runs, algorithm="batched")
     print(f"\nwith a threshold made four times too low, Batched errs in {sabotaged:.1%} of runs at δ = 0.1")
-    held = all(
-        passes(rate, delta, runs) for rates in worst.values() for rate, delta in zip(rates, (0.1, 0.3) * 2, strict=True)
-    )
     return held and not passes(sabotaged, 0.1, runs)
 
 

@@ -69,7 +69,8 @@ def calls():
 
 
 def ratios():
-    one, two = (once(lambda count=count: fast.simulate(HARD, 0.01, 0.1, 4000, count, seed=0)) for count in (1, 2))
+    pairs = [[once(lambda n=n: fast.simulate(HARD, 0.01, 0.1, 2000, n, seed=0)) for n in (1, 2)] for _ in range(6)]
+    one, two = np.min(pairs, axis=0).tolist()
     yield "`simulate`, one thread over two", one, two
     for d, arms, tolerance in [(20, 200, 1e-6), (50, 2000, 1e-4)]:
         instance = fast.instances.sphere(d, arms)

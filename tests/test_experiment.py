@@ -63,7 +63,7 @@ def test_a_bad_reply_changes_nothing(arms, values, named):
 def test_asking_without_telling_spreads_the_pulls(algorithm):
     experiment, measure = experiment_on(4, algorithm=algorithm), gaussian([1, 0, 0, 0], 1, 0)
     batches = [experiment.ask(1) for _ in range(100)]
-    np.testing.assert_allclose(sum(batch.counts for batch in batches), 25, atol=9 if algorithm == "batched" else 0)
+    np.testing.assert_allclose(sum(batch.counts for batch in batches), 25, atol=1)
     for batch in reversed(batches):
         experiment.tell(batch.arms, measure(batch.arms), batch.id)
     assert finish(experiment, measure).certified
@@ -95,6 +95,14 @@ def test_the_number_and_size_of_batches_can_be_fixed():
     experiment = experiment_on(6, eps=0, algorithm=algorithm)
     result = finish(experiment, gaussian(np.zeros(6), 1, 0))
     assert (result.status, result.batches, result.samples) == ("budget", 3, 12)
+
+
+def test_replies_from_a_packed_record_array():
+    experiment = experiment_on()
+    records = np.zeros(30, [("flag", "i1"), ("arm", "i8"), ("value", "f8")])
+    records["arm"] = records["value"] = experiment.ask(30).arms
+    experiment.tell(records["arm"][::-1], records["value"][::-1])
+    assert experiment.result().means.tolist() == [0, 1, 2]
 
 
 def totals_of(batch, values, arms):

@@ -1,18 +1,24 @@
 """Arms by index or by name, and totals by position or by label."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._checks import Floats, Integers, as_array, floats, integers
 
 _INDEX, _VALUE = np.dtype(np.int64), np.dtype(np.float64)
 
 
+def _is_ready(array: Any, dtype: np.dtype[Any]) -> TypeGuard[NDArray[Any]]:
+    """Whether the core can read it in place. A field of a packed record array, for one, is not aligned."""
+    return type(array) is np.ndarray and array.dtype is dtype and array.ndim == 1 and array.flags.aligned
+
+
 def arm_indexes(arms: Any, rows: Mapping[str, int], name: str = "arms") -> Integers:
     """Numbers are always indexes, and text is always a name."""
-    if type(arms) is np.ndarray and arms.dtype is _INDEX and arms.ndim == 1:
+    if _is_ready(arms, _INDEX):
         return arms
     array = as_array(name, arms)
     if array.dtype.kind not in "OUT" or array.ndim > 1:
@@ -25,7 +31,7 @@ def arm_indexes(arms: Any, rows: Mapping[str, int], name: str = "arms") -> Integ
 
 
 def measured(values: Any) -> Floats:
-    if type(values) is np.ndarray and values.dtype is _VALUE and values.ndim == 1:
+    if _is_ready(values, _VALUE):
         return values
     return floats("values", values, 1)
 

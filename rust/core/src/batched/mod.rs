@@ -2,6 +2,7 @@
 //! and the price of the proof does not grow with K or d. docs/guarantee.md has the proof.
 
 mod evidence;
+mod plan;
 mod planner;
 mod pool;
 mod record;
@@ -11,7 +12,8 @@ mod wealth;
 use std::sync::Arc;
 
 use evidence::{Dossier, Evidence};
-use planner::{Outlook, Plan, Planner, least_size};
+use plan::Plan;
+use planner::{Outlook, Planner, least_size};
 use pool::Pool;
 use record::Record;
 use serde::{Deserialize, Serialize};
@@ -178,7 +180,8 @@ impl Engine for Batched {
             Some(_) if size > 2 * self.pool.total => Outlook::Wary,
             _ => Outlook::Hopeful,
         };
-        *batch = self.plan_for(outlook)?.round(&self.problem, size)?;
+        let earlier = if self.pool.total == 0 { outstanding.counts } else { &[] };
+        *batch = self.plan_for(outlook)?.round(&self.problem, size, earlier)?;
         Ok(())
     }
 

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::evidence::Dossier;
+use super::plan::Plan;
 use super::pool::{Candidate, Pool};
-use crate::design::{Accuracy, Design, Oracle, Solver, Target, top_up};
-use crate::engine::Request;
+use crate::design::{Accuracy, Design, Oracle, Solver, Target};
 use crate::error::Result;
-use crate::interrupt;
-use crate::linalg::{Factor, Span, Vector};
+use crate::linalg::{Factor, Vector};
 use crate::problem::Problem;
 use crate::random::generic_weight;
 
@@ -18,17 +17,6 @@ const HOPE: f64 = 2.0;
 const CAUTION: f64 = 3.0;
 /// The nats that an e-value loses, from here on, by not knowing the margin.
 const REGRET: f64 = 0.3;
-/// An arm that the design gives fewer pulls than this is light.
-const LEAST_PULLS: f64 = 0.25;
-
-#[derive(Clone, Debug)]
-pub struct Plan {
-    weights: Vector,
-    /// A generic mix of the directions that the batch must be able to measure.
-    probe: Vector,
-    /// The samples that the design needs to finish; infinite if nothing is known.
-    pub need: f64,
-}
 
 /// How the margins and the noise to come are guessed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -152,58 +140,4 @@ fn probe(problem: &Problem, dossier: &Dossier) -> Vector {
         probe.add_scaled(generic_weight(rival) / direction.dot(&direction).sqrt().max(1e-150), &direction);
     }
     probe
-}
-
-impl Plan {
-    /// Whole counts. Arms too light for a pull are left out, and then the fewest are put back that let the
-    /// batch measure every open direction exactly: one that it almost spans would gain nothing.
-    pub fn round(&self, problem: &Problem, size: u64) -> Result<Vec<Request>> {
-        let arms = &problem.arms;
-        let least = LEAST_PULLS / size as f64;
-        let mut order: Vec<usize> = (0..arms.len()).collect();
-        order.sort_by(|&left, &right| self.weights[right].total_cmp(&self.weights[left]));
-        // The light arms' weight must go somewhere: keep as many of them as it would have paid for.
-        let heavy = order.partition_point(|&arm| self.weights[arm] >= least);
-        let light: f64 = order[heavy..].iter().map(|&arm| self.weights[arm]).sum();
-        order.truncate((heavy + (light * size as f64) as usize).clamp(1, size as usize));
-
-        let mut kept = vec![0.0; arms.len()];
-        order.iter().for_each(|&arm| kept[arm] = self.weights[arm]);
-        let mut essential = vec![0; arms.len()];
-        if arms.is_diagonal() {
-            let rounding = 1e-24 * self.probe.dot(&self.probe);
-            (0..arms.len()).for_each(|arm| essential[arm] = u64::from(self.probe[arm].powi(2) > rounding));
-        } else {
-            self.spanning_arms(problem, &order)?.into_iter().for_each(|arm| essential[arm] = 1);
-        }
-        let due: u64 = essential.iter().sum();
-        if due > size {
-            return Ok(top_up(&kept, &vec![0; arms.len()], size));
-        }
-        top_up(&kept, &essential, size - due).into_iter().for_each(|(arm, count)| essential[arm] += count);
-        Ok(crate::engine::requests(&essential))
-    }
-
-    /// Independent arms that span the probe: those of `preferred` first, then by matching pursuit.
-    fn spanning_arms(&self, problem: &Problem, preferred: &[usize]) -> Result<Vec<usize>> {
-        let (arms, mut span) = (&problem.arms, Span::default());
-        let mut chosen: Vec<usize> = Vec::new();
-        for &arm in preferred {
-            interrupt::spend(span.rank() * problem.dimension())?;
-            if span.rank() < problem.dimension() && span.extend(&arms.row(arm)) {
-                chosen.push(arm);
-            }
-        }
-        loop {
-            interrupt::spend(arms.work())?;
-            let missing = span.residual(&self.probe);
-            let mut scores = arms.projected(&missing);
-            scores.iter_mut().zip(self.weights.iter()).for_each(|(score, weight)| *score = score.powi(2) * weight);
-            let arm = scores.argmax();
-            if missing.dot(&missing) <= 1e-26 * self.probe.dot(&self.probe) || !span.extend(&arms.row(arm)) {
-                return Ok(chosen);
-            }
-            chosen.push(arm);
-        }
-    }
 }
