@@ -1,7 +1,7 @@
 //! The kernels. Each is written once and compiled for every instruction set.
 //!
 //! Linearly independent arms are turned into unit vectors at set-up, so every matrix has a diagonal form
-//! that costs O(d). Only this module tells the two forms apart.
+//! that costs O(d). Callers use the same operations on both.
 
 mod elimination;
 mod factor;
