@@ -98,15 +98,23 @@ pub fn solve<S: Simd>(
     out: &mut [Block],
 ) -> f64 {
     let (simd, width, dimension) = size;
-    let (vector, out, mut norm) = (&vector[..width], &mut out[..width], 0.0);
+    let (vector, out, mut norm) = (&vector[..width], &mut out[..width], -0.0);
     let work = &work[..2 * width * dimension];
+    if width == 1 && dimension <= 4 {
+        // A few scalar steps in registers are quicker than horizontal sums and a trip through memory.
+        let (vector, mut sum) = (vector[0].0, splat(simd, -0.0));
+        for index in (0..dimension).rev() {
+            let row = &work[2 * index + 1];
+            let product = (index + 1..dimension).fold(vector[index], |sum, at| sum + row.0[at] * vector[at]);
+            norm += product * product * inverse_pivots[index];
+            sum = (row.load(simd) * product).mul_add(inverse_pivots[index], sum);
+        }
+        out[0].store(sum);
+        return norm;
+    }
     for (index, (row, &pivot)) in work.chunks_exact(2 * width).zip(&inverse_pivots[..dimension]).enumerate() {
-        let (row, first) = (&row[width..], if width > 3 { index / LANES } else { 0 });
-        // A horizontal sum takes longer than a few scalar steps.
-        let product = match dimension {
-            ..=4 => (flat(row)[..dimension].iter().zip(flat(vector))).fold(-0.0, |sum, (a, b)| sum + a * b),
-            _ => dot(simd, &row[first..], &vector[first..]),
-        };
+        let first = if width > 3 { index / LANES } else { 0 };
+        let product = dot(simd, &row[width + first..], &vector[first..]);
         norm += product * (product * pivot);
         flat_mut(out)[index] = product * pivot;
     }

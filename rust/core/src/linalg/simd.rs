@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{Level, f64x8, mask64x8};
+pub use fearless_simd::{Level, f64x2, f64x8, mask64x8};
 
 pub const LANES: usize = 8;
 
@@ -194,6 +194,19 @@ pub fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
     // ln 2 in two parts; the first has trailing zeros, so its multiples are exact without an FMA.
     const LN2_HIGH: f64 = f64::from_bits(std::f64::consts::LN_2.to_bits() & !0xffff);
     const LN2_LOW: f64 = (std::f64::consts::LN_2 - LN2_HIGH) + 2.319_046_813_846_299_6e-17;
+    let capped = x.min(EXP_RANGE);
+    let rounded = capped.mul_add(std::f64::consts::LOG2_E, ROUNDER);
+    let power = rounded - ROUNDER;
+    let reduced = power.mul_add(-LN2_LOW, power.mul_add(-LN2_HIGH, capped));
+    let value = exp_near_zero(reduced) * f64x8::from_bits(rounded.to_bits() << 52);
+    x.simd_ge(-EXP_RANGE).select(value, splat(simd, 0.0))
+}
+
+pub const NEAR_ZERO: f64 = std::f64::consts::LN_2 / 2.0;
+
+/// eˣ for |x| ≤ [`NEAR_ZERO`].
+#[inline(always)]
+pub fn exp_near_zero<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     const TAYLOR: [f64; 14] = {
         let (mut terms, mut n) = ([1.0; 14], 1);
         while n < 14 {
@@ -202,21 +215,46 @@ pub fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
         }
         terms
     };
-    let capped = x.min(EXP_RANGE);
-    let rounded = capped.mul_add(std::f64::consts::LOG2_E, ROUNDER);
-    let power = rounded - ROUNDER;
-    let r = power.mul_add(-LN2_LOW, power.mul_add(-LN2_HIGH, capped));
-    // Estrin's scheme: a round waits on this polynomial, so depth matters more than operation count.
-    let mut pairs = [r; 7];
+    polynomial(x, TAYLOR)
+}
+
+/// ln x. Near 1 a series takes a third of the time of the library's call.
+#[inline(always)]
+pub fn ln<S: Simd>(simd: S, x: f64) -> f64 {
+    const MERCATOR: [f64; 14] = {
+        let (mut terms, mut n) = ([0.0; 14], 1);
+        while n < 14 {
+            terms[n] = if n % 2 == 1 { 1.0 } else { -1.0 } / n as f64;
+            n += 1;
+        }
+        terms
+    };
+    if (x - 1.0).abs() < 1.0 / 16.0 { polynomial(f64x2::splat(simd, x - 1.0), MERCATOR)[0] } else { x.ln() }
+}
+
+/// Estrin's scheme: a round waits on these polynomials, so depth matters more than operation count.
+#[inline(always)]
+fn polynomial<S: Simd, V: SimdFloat<S, Element = f64>>(x: V, terms: [f64; 14]) -> V {
+    let mut pairs = [x; 7];
     for n in 0..7 {
-        pairs[n] = r.mul_add(TAYLOR[2 * n + 1], TAYLOR[2 * n]);
+        pairs[n] = x.mul_add(terms[2 * n + 1], terms[2 * n]);
     }
-    let r2 = r * r;
-    let r4 = r2 * r2;
-    let low = pairs[3].mul_add(r2, pairs[2]).mul_add(r4, pairs[1].mul_add(r2, pairs[0]));
-    let high = pairs[6].mul_add(r4, pairs[5].mul_add(r2, pairs[4]));
-    let value = high.mul_add(r4 * r4, low) * f64x8::from_bits(rounded.to_bits() << 52);
-    x.simd_ge(-EXP_RANGE).select(value, splat(simd, 0.0))
+    let square = x * x;
+    let fourth = square * square;
+    let low = pairs[3].mul_add(square, pairs[2]).mul_add(fourth, pairs[1].mul_add(square, pairs[0]));
+    let high = pairs[6].mul_add(fourth, pairs[5].mul_add(square, pairs[4]));
+    high.mul_add(fourth * fourth, low)
+}
+
+/// `found`, by way of a branch: while `guess` is right, the processor goes on without waiting for the search.
+#[inline(always)]
+pub fn predicted(guess: usize, found: usize) -> usize {
+    #[cold]
+    #[inline(never)]
+    fn corrected(found: usize) -> usize {
+        std::hint::black_box(found)
+    }
+    if std::hint::black_box(guess) == found { guess } else { corrected(found) }
 }
 
 /// The least of the numbers offered, and the lowest index that has it.

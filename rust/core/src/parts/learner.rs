@@ -5,20 +5,23 @@ use crate::linalg::simd::*;
 
 /// Stands in for η = ∞, and keeps 0·η a number.
 const INFINITE_RATE: f64 = 1e300;
-const LARGEST_EXPONENT: f64 = 100.0;
+/// The sums are shifted to keep the logarithm of the largest weight within this of zero.
+const LARGEST_EXPONENT: f64 = 8.0;
 
 #[derive(Clone, Debug)]
 pub struct AdaHedge {
-    /// G, less its maximum. The padding is −∞.
+    /// G, less a constant. The padding is −∞.
     gains: Vector,
     /// Δ: the cumulative mixability gap.
     gap: f64,
     /// η = ln(n)/Δ.
     rate: f64,
+    /// The mean gain of the last round.
+    earned: f64,
     log_experts: f64,
-    /// Weights whose exponent is below this add up to less than rounding, and are set to zero.
+    /// Weights whose exponent is this far below the largest add up to less than rounding, and are set to zero.
     negligible: f64,
-    /// The weights to play, not normalised: the largest is 1.
+    /// The weights to play, exp(η·G): not normalised.
     pub weights: Vector,
     pub total: f64,
 }
@@ -29,53 +32,54 @@ impl AdaHedge {
         flat_mut(&mut gains.blocks)[experts..].fill(f64::NEG_INFINITY);
         let log_experts = (experts.max(2) as f64).ln();
         let (weights, negligible) = (Vector::filled(experts, 1.0), (f64::EPSILON / 2.0).ln() - log_experts);
-        Self { gains, gap: 0.0, rate: INFINITE_RATE, log_experts, negligible, weights, total: experts as f64 }
+        Self { gains, gap: 0.0, rate: INFINITE_RATE, earned: 0.0, log_experts, negligible, weights, total: experts as f64 }
     }
 
     pub fn feed(&mut self, gains: &Vector) {
         vectorized!(simd => self.feed_in(simd, gains));
     }
 
-    /// Σ exp(η·(G − shift)).
-    #[inline(always)]
-    fn mixture<C: Cpu>(&self, cpu: C, shift: f64) -> f64 {
-        let (simd, mut mixed) = (cpu.simd(), splat(cpu.simd(), -0.0));
-        for sum in self.gains.part(cpu) {
-            mixed += exp(simd, (sum.load(simd) - shift) * self.rate);
-        }
-        mixed.reduce_sum()
-    }
-
     /// The gains, and their padding, must be finite.
     #[inline(always)]
     pub fn feed_in<C: Cpu>(&mut self, cpu: C, gains: &Vector) {
-        let simd = cpu.simd();
-        let (mut earned, mut most) = (splat(simd, 0.0), splat(simd, f64::NEG_INFINITY));
-        for ((sum, gain), weight) in
-            self.gains.part_mut(cpu).iter_mut().zip(gains.part(cpu)).zip(self.weights.part(cpu))
-        {
-            sum.store(sum.load(simd) + gain.load(simd));
-            earned = weight.load(simd).mul_add(gain.load(simd), earned);
-            most = most.max(sum.load(simd));
+        let (simd, rate, inverse_total) = (cpu.simd(), self.rate, 1.0 / self.total);
+        let (sums, weights) = (self.gains.part_mut(cpu), self.weights.part_mut(cpu));
+        // Taking off the last round's mean gain keeps the mixture near its old value, with no wait for a maximum.
+        let mut shift = self.earned;
+        let (mut earned, mut mixed, mut most) = (splat(simd, 0.0), splat(simd, -0.0), splat(simd, f64::NEG_INFINITY));
+        for ((sum, gain), weight) in sums.iter_mut().zip(gains.part(cpu)).zip(&mut *weights) {
+            let (gain, before) = (gain.load(simd), weight.load(simd));
+            let raised = (sum.load(simd) - shift) + gain;
+            let after = exp(simd, raised * rate);
+            (earned, mixed, most) = (before.mul_add(gain, earned), mixed + after, most.max(raised));
+            sum.store(raised);
+            weight.store(after);
         }
-        let (earned, most, inverse_total) = (earned.reduce_sum(), most.reduce_max(), 1.0 / self.total);
-        // The sums need shifting only if the exponential could overflow, so it seldom waits for their maximum.
-        let (mut mixed, mut shift) = (self.mixture(cpu, 0.0), 0.0);
-        if (most * self.rate).abs() > LARGEST_EXPONENT {
-            (mixed, shift) = (self.mixture(cpu, most), most);
+        let mut most = most.reduce_max();
+        if (most * rate).abs() > LARGEST_EXPONENT {
+            mixed = splat(simd, 0.0);
+            for (sum, weight) in sums.iter_mut().zip(&mut *weights) {
+                sum.store(sum.load(simd) - most);
+                weight.store(exp(simd, sum.load(simd) * rate));
+                mixed += weight.load(simd);
+            }
+            (shift, most) = (shift + most, 0.0);
         }
-        let (linear, temperature) = (shift - earned * inverse_total, 1.0 / self.rate);
-        let increase = linear + (mixed * inverse_total).ln() * temperature;
-        self.gap += if increase > 0.0 { increase } else { 0.0 };
-        self.rate = if self.gap > 1.0 / INFINITE_RATE { self.log_experts / self.gap } else { INFINITE_RATE };
-        let mut total = splat(simd, 0.0);
-        for (weight, sum) in self.weights.part_mut(cpu).iter_mut().zip(self.gains.part_mut(cpu)) {
-            sum.store(sum.load(simd) - most);
-            let exponents = sum.load(simd) * self.rate;
-            weight.store(exponents.simd_ge(self.negligible).select(exp(simd, exponents), splat(simd, 0.0)));
+        self.earned = earned.reduce_sum() * inverse_total;
+        let gap = (self.gap + (shift - self.earned)) + ln(simd, mixed.reduce_sum() * inverse_total) * (1.0 / rate);
+        self.gap = if gap > self.gap { gap } else { self.gap };
+        let lowered = if self.gap > 1.0 / INFINITE_RATE { self.log_experts / self.gap } else { INFINITE_RATE };
+        let is_slight = (rate - lowered) * (LARGEST_EXPONENT - self.negligible) < NEAR_ZERO * lowered;
+        let (mut total, cut) = (splat(simd, -0.0), most + self.negligible / self.log_experts * self.gap);
+        for (sum, weight) in sums.iter().zip(weights) {
+            let value = match is_slight {
+                true => weight.load(simd) * exp_near_zero(sum.load(simd) * (lowered - rate)),
+                false => exp(simd, sum.load(simd) * lowered),
+            };
+            weight.store(sum.load(simd).simd_ge(cut).select(value, splat(simd, 0.0)));
             total += weight.load(simd);
         }
-        self.total = total.reduce_sum();
+        (self.rate, self.total) = (lowered, total.reduce_sum());
     }
 }
 

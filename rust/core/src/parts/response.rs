@@ -77,11 +77,16 @@ impl BestResponse {
             _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.rival, &mut self.variances),
         }
         let (rival, cost) = goal.cheapest_in(cpu, leader, &answers.means, &self.variances);
-        answers.rows.combine_in(cpu, [(leader, goal.own), (rival, -goal.rival)], &mut self.direction);
-        self.factor.solve_in(cpu, &self.direction, &mut self.solved);
-        arms.project_in(cpu, &self.solved, &mut self.shifts);
-        let margin = goal.margin(answers.means.at(leader), answers.means.at(rival));
-        self.reach = if cost < f64::INFINITY && margin > 0.0 { margin / self.variances.at(rival) } else { 0.0 };
+        // A small round is one chain of waits, and its rival seldom changes.
+        let rival = if C::SMALL > 0 { predicted(self.hint, rival) } else { rival };
+        self.reach = 0.0;
+        if cost < f64::INFINITY {
+            answers.rows.combine_in(cpu, [(leader, goal.own), (rival, -goal.rival)], &mut self.direction);
+            let variance = self.factor.solve_in(cpu, &self.direction, &mut self.solved);
+            arms.project_in(cpu, &self.solved, &mut self.shifts);
+            let margin = goal.margin(answers.means.at(leader), answers.means.at(rival));
+            self.reach = if margin > 0.0 { margin / variance } else { 0.0 };
+        }
         (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
         let variance = |direction: &Vector| self.factor.solve(direction, &mut self.solved);
         match estimator.outsiders_under(goal, leader, &mut self.direction, variance) {
