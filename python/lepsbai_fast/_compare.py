@@ -29,7 +29,7 @@ class Comparison:
         summaries = [study.summary() for study in self.studies.values()]
         columns: dict[str, list[Any]] = {"algorithm": list(self.studies)}
         columns |= {key: [summary[key] for summary in summaries] for key in summaries[0]}
-        columns["proved"] = [bool(study.certified.any()) for study in self.studies.values()]
+        columns["proved"] = [study.proved for study in self.studies.values()]
         return columns if self.lower_bound is None else columns | {"lower_bound": [self.lower_bound] * len(summaries)}
 
     def __len__(self) -> int:

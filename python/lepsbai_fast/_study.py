@@ -15,6 +15,7 @@ from ._result import Result
 from ._run import run
 from ._settings import Settings
 from ._value import Value
+from .algorithms import resolve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +37,12 @@ class Study(Value):
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @property
+    def proved(self) -> bool:
+        """Whether its stopping test is proved, even if no run got as far as a stop."""
+        is_original = getattr(resolve(self._settings.algorithm), "stopping", None) == "original"
+        return not (is_original or self._settings.threshold.startswith("heuristic"))
 
     @property
     def mean(self) -> float:
