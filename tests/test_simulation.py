@@ -2,17 +2,21 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import get_args
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from matplotlib import colors, pyplot
 from scipy import stats
 
 import lepsbai_fast as fast
+from lepsbai_fast._settings import Threshold
 from support import MULTIPLICATIVE, python, unit
 
 HARD = fast.instances.hard()
@@ -89,6 +93,62 @@ def test_compare():
         == fast.simulate(HARD, 0.05, 0.1, 200, threshold="heuristic-paper", seed=0, **MULTIPLICATIVE).mean
     )
     assert "lower_bound" not in fast.compare(unit([0.2, 0.8], fast.Bernoulli()), 0.1, 0.1, ["lebai"], 5).columns
+
+
+def test_a_test_is_proved_even_if_no_run_stops():
+    table = fast.compare(HARD, 0.05, 0.1, ["batched", "lebai"], 3, max_samples=10, threads=1, seed=0)
+    assert (table.columns["stopped"], table.columns["proved"]) == ([0, 0], [True, True])
+    assert [box.get_facecolor() for box in table.plot().patches] == [colors.to_rgba("tab:blue")] * 2
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"algorithm": name} for name in fast.algorithms.BY_NAME),
+        *({"threshold": name} for name in get_args(Threshold)),
+        {"algorithm": fast.algorithms.LinGapE(stopping="original")},
+    ],
+    ids=str,
+)
+def test_a_proved_test_is_one_whose_stops_are_certified(options):
+    study = fast.simulate(unit([3, 0]), 0.1, 0.1, 1, 1, seed=0, **options)
+    assert study.stopped.all()
+    assert study.proved == study.certified.all()
+
+
+def test_arrays_that_are_unpickled_out_of_alignment(monkeypatch):
+    def misaligned(value):
+        buffers = []
+        stream = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        return pickle.loads(stream, buffers=[memoryview(b" " + buffer.raw())[1:] for buffer in buffers])
+
+    def table(values, names, make=fast._core.Table):
+        assert values.flags.aligned
+        return make(values, names)
+
+    monkeypatch.setattr(fast._core, "Table", table)
+    instance, options = fast.Instance(np.eye(2), [1, 0], np.tri(2)), fast.Options({"x": [1, 2]}, "x")
+    assert not misaligned(options).features.flags.aligned
+    assert misaligned(instance) == instance
+    assert fast.Instance(misaligned(options), [1, 0]) == fast.Instance(options, [1, 0])
+
+
+@pytest.mark.timeout(20)
+def test_a_shutdown_that_cancels_the_work_ends_the_study():
+    executor, release = ThreadPoolExecutor(1), threading.Event()
+    executor.submit(release.wait, 20)
+    futures = recording(executor)
+
+    def shut_down():
+        while len(futures) < 8:
+            time.sleep(0.002)
+        executor.shutdown(wait=False, cancel_futures=True)
+        release.set()
+
+    threading.Thread(target=shut_down, daemon=True).start()
+    with pytest.raises(CancelledError):
+        fast.simulate(HARD, 0.05, 0.1, 8, executor=executor)
 
 
 def test_a_progress_bar_shows_only_when_wanted(capfd):

@@ -1,5 +1,6 @@
 """Options, frames, HTML and plots."""
 
+import copy
 import sys
 
 import numpy as np
@@ -69,6 +70,57 @@ def test_answers_are_encoded_like_the_arms():
         fast.Experiment(fast.Options(["x", "y"]), 0.1, 0.1, fast.Bernoulli(), fast.Options(["y", "z"]))
 
 
+def test_numbers_in_answers_are_levels_where_the_arms_have_text():
+    arms = fast.Options({"lot": ["1", "2", "3"]}, "lot")
+    np.testing.assert_array_equal(arms.features_of(fast.Options({"lot": [2, 3.0]})), arms.features[1:])
+    with pytest.raises(ValueError, match=r"answers.*'4'"):
+        arms.features_of(fast.Options({"lot": [4]}))
+
+
+@pytest.mark.parametrize("formula", ["I(x - x.mean())", "I(x / x.max())", "I(x > np.median(x))", "x.rank()"])
+def test_a_term_that_depends_on_the_whole_column_is_refused_for_answers(formula):
+    with pytest.raises(ValueError, match=r"whole column; use center"):
+        fast.Options({"x": [1, 2, 3, 8, 9]}, formula).features_of(fast.Options({"x": [2, 3]}))
+
+
+@pytest.mark.parametrize("formula", ["scale(x)", "poly(x, 3)", "bs(x, df=4)", "cr(x, df=3)", "C(x)", "exp(x / 1e9)"])
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_a_term_that_remembers_the_arms_carries_over(formula, offset):
+    doses = offset + np.array([1, 2, 3, 8, 9])
+    arms = fast.Options({"x": doses}, formula)
+    np.testing.assert_allclose(arms.features_of(fast.Options({"x": doses[1:3]})), arms.features[1:3], atol=1e-12)
+
+
+def test_numbers_stay_the_numbers_they_were():
+    assert fast.Options({"x": [1, 2]}, "0 + exp10(x)").features.tolist() == [[10], [100]]
+    assert fast.Options({"x": [10**20, 1]}, "0 + x").features.tolist() == [[1e20], [1]]
+    assert fast.Options(pl.Series([10**20, 1], dtype=pl.Int128)).columns == {"name": [10**20, 1]}
+
+
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, lambda table: {"x": list(table["x"])}])
+def test_short_floats_are_read_as_their_decimals(make):
+    assert fast.Options(make({"x": np.float32([0.1, 0.2])}), "x") == fast.Options({"x": [0.1, 0.2]}, "x")
+
+
+GRADES, ORDER = ["mid", "low", "high"], ["low", "mid", "high"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"g": pd.Categorical(GRADES, ORDER, ordered=True)}),
+        {"g": pd.Categorical(GRADES, ["none", *ORDER], ordered=True)},
+        pl.DataFrame({"g": pl.Series(GRADES, dtype=pl.Enum(ORDER))}),
+    ],
+)
+def test_ordered_levels_keep_their_order(table):
+    arms = fast.Options(table, "C(g, contr.poly)")
+    np.testing.assert_allclose(arms.features[:, 1] * np.sqrt(2), [0, -1, 1], atol=1e-12)
+    np.testing.assert_array_equal(arms.features_of(fast.Options({"g": ["high"]})), arms.features[[2]])
+    with pytest.raises(ValueError, match="'top'"):
+        arms.features_of(fast.Options({"g": ["top"]}))
+
+
 @pytest.mark.parametrize(
     ("table", "formula", "reason"),
     [
@@ -81,6 +133,8 @@ def test_answers_are_encoded_like_the_arms():
         ({"x": [1, 2]}, "x +* (", "formula"),
         ({"x": [1, 2], "y": [3, 4]}, "y ~ x", "right-hand side"),
         ({"x": [0, 2]}, "log(x)", "arms"),
+        ({"g": ["a", "b"]}, "C(g, 3)", "formula"),
+        ({"x": [10**400, 1]}, "x", "formula"),
         (range(3000), None, "limit"),
     ],
 )
@@ -122,6 +176,24 @@ def test_plots_show_the_data():
     fast.plots.limits(fast.run(hard, 0.05, 0.1, max_samples=0)).figure.canvas.draw()
     with pytest.raises(ValueError, match="trace=True"):
         fast.plots.evidence(fast.run(hard, 0.05, 0.1))
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("means", "words"),
+    [([np.nan, 2.0, 1.0], "1 of the 3 answers cannot be estimated"), ([np.nan] * 3, "No answer can be estimated")],
+)
+def test_means_that_are_not_known_yet(means, words):
+    experiment = fast.Experiment(fast.Options(["a", "b", "c"]), 0.1, 0.1, fast.Gaussian(1), seed=0)
+    experiment.add_batch(["b", "c"], [2, 1])
+    result = experiment.result()
+    result.means = np.array(means)
+    assert copy.deepcopy(result) == result
+    assert words in result.message
+    assert "nan" not in result._repr_html_()
+    ax = fast.plots.limits(result)
+    ax.figure.canvas.draw()
+    assert ax.get_yticklabels()[0].get_text() == "b"
     pyplot.close("all")
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from . import _core
 from ._checks import Integers
-from ._display import frame
-from ._result import beside
+from ._display import beside, frame
 from ._value import Value
 
 

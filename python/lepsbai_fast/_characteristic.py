@@ -41,7 +41,7 @@ def characteristic_time(
 ) -> CharacteristicTime:
     """T_ε for Gaussian noise, bracketed to the relative `tolerance`."""
     settings = Settings(eps, 0.5, optimality, minimize, "uniform", "heuristic-loglog", "greedy", None, None)
-    simulation = _core.Simulation(check_instance(instance)._core, settings.encode(instance.noise), False)
+    simulation = _core.Simulation(check_instance(instance)._core, instance._encode(settings), False)
     time = CharacteristicTime(*simulation.characteristic_time(number("tolerance", tolerance)))
     if time.value > time.lower * (1 + 1.01 * tolerance):
         warnings.warn(f"the bracket closed only to {time.value / time.lower - 1:.1e}, not {tolerance}", stacklevel=2)

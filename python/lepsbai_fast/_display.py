@@ -2,6 +2,7 @@
 
 import html
 import importlib
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,17 @@ def extra(module: str, name: str) -> Any:
         ) from error
 
 
+def beside(ours: Columns, theirs: Columns | None) -> dict[str, Any]:
+    """Our columns and then the user's, which are renamed where they clash."""
+    columns = dict(ours)
+    for key, column in (theirs or {}).items():
+        if key != "name":
+            while key in columns:
+                key = f"option_{key}"
+            columns[key] = column
+    return columns
+
+
 def frame(columns: Columns, library: str) -> Any:
     if library not in ("pandas", "polars"):
         raise ValueError(f"library is {library!r}; it must be 'pandas' or 'polars'")
@@ -27,7 +39,9 @@ def frame(columns: Columns, library: str) -> Any:
 
 def _cells(columns: Columns) -> list[Sequence[str]]:
     def cell(value: Any) -> str:
-        return f"{value:,.6g}" if isinstance(value, float) else str(value)
+        if not isinstance(value, float):
+            return str(value)
+        return "–" if math.isnan(value) else f"{value:,.6g}"
 
     return [
         list(columns),

@@ -5,23 +5,26 @@ import os
 from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._batch import Batch
 from ._checks import Integers, flag, integers, optional_whole, seed_or_random, whole
 from ._files import read_limited, write_atomically
-from ._noise import Noise, encode_noise
+from ._labels import Labels, Roster
+from ._noise import Noise, encode_noise, in_order
 from ._options import Options
 from ._replies import arm_indexes, measured, per_arm
-from ._result import Names, Result
+from ._result import Names, Promise, Result
 from ._settings import Optimality, Recommend, Settings, Threshold
-from ._tables import tables
+from ._tables import answers_table, arms_table
 from ._value import Value
 from .algorithms import Algorithm
 
 _FLAT_SAMPLES = 10_000
 """`identify` gives up after this many values with no spread under an unknown σ."""
+_CELLS = {str, float, int, bool, type(None)}
 
 
 class Experiment(Value):
@@ -47,17 +50,16 @@ class Experiment(Value):
         recommend: Recommend = "instantaneous-furthest",
     ) -> None:
         settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples)
-        options = settings.encode(noise), flag("model_check", model_check), seed_or_random(seed)
-        own, choices = tables(arms, answers)
-        self._adopt(_core.Experiment(own, choices, *options, _notes(arms, answers)))
+        own, roster = arms_table(arms)
+        options = settings.encode(noise, roster), flag("model_check", model_check), seed_or_random(seed)
+        self._adopt(_core.Experiment(own, answers_table(answers, arms), *options, _notes(arms, answers, roster)))
 
     def _adopt(self, core: _core.Experiment) -> Self:
         arms, answers, notes, eps, delta, relative, earlier_models = core.setup()
-        self._core, self._goal, count = core, (eps, delta, relative), len(arms.values)
-        self._arm_columns = _saved_columns(notes, "arms", count)
-        answer_columns = self._arm_columns if answers is None else _saved_columns(notes, "answers", len(answers.values))
-        self._names = Names(arms.names, (answers or arms).names, answer_columns, earlier_models)
-        self._rows = {name: row for row, name in enumerate(self._names.arms or map(str, range(count)))}
+        self._core, self._promise, count = core, Promise(eps, delta, relative, earlier_models), len(arms.values)
+        self._roster = Roster(count, arms.names, *_saved_table(notes, "arms", count))
+        columns = self._roster.columns if answers is None else _saved_table(notes, "answers", len(answers.values))[0]
+        self._names = Names(arms.names, (answers or arms).names, columns)
         return self
 
     @property
@@ -68,30 +70,30 @@ class Experiment(Value):
     @property
     def pending(self) -> list[Batch]:
         """The open batches, each with the measurements that it still waits for."""
-        return [Batch(batch, self._names.arms, self._arm_columns) for batch in self._core.pending()]
+        return [Batch(batch, self._names.arms, self._roster.columns) for batch in self._core.pending()]
 
     def ask(self, size: int | None = None) -> Batch:
         """The next measurements: as many as the algorithm would like, or exactly `size` while the budget allows."""
-        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._arm_columns)
+        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._roster.columns)
 
     def tell(self, arms: ArrayLike, values: ArrayLike, batch: Batch | int | None = None) -> None:
         """Reports a value for each entry of `arms` (indexes or names), for all of a batch or any part of it.
 
         `batch` is required whenever a reply could belong to more than one open batch.
         """
-        self._core.tell(arm_indexes(arms, self._rows), measured(values), _batch_id(batch))
+        self._core.tell(arm_indexes(arms, self._roster), measured(values), _batch_id(batch))
 
     def tell_totals(
         self, counts: Any, sums: Any, sums_of_squares: Any = None, batch: Batch | int | None = None
     ) -> None:
         """Reports totals with an entry for each arm. `Gaussian()` and `Bounded` need the sums of squares."""
-        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._rows)
-        sizes = integers("counts", per_arm("counts", counts, self._rows))
-        self._core.tell_totals(sizes, per_arm("sums", sums, self._rows), squares, _batch_id(batch))
+        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._roster)
+        sizes = integers("counts", per_arm("counts", counts, self._roster))
+        self._core.tell_totals(sizes, per_arm("sums", sums, self._roster), squares, _batch_id(batch))
 
     def drop(self, arms: ArrayLike, batch: Batch | int | None = None) -> None:
         """Gives up one measurement for each entry of `arms`. The reason must have nothing to do with its value."""
-        self._core.drop(arm_indexes(arms, self._rows), _batch_id(batch))
+        self._core.drop(arm_indexes(arms, self._roster), _batch_id(batch))
 
     def add_batch(self, arms: ArrayLike, values: ArrayLike, fixed_design: bool = False) -> None:
         """Adds data that was not asked for.
@@ -99,7 +101,7 @@ class Experiment(Value):
         Under Batched it only guides the planning, unless `fixed_design` declares that its counts were fixed before
         its values were seen, and that nothing about this experiment was chosen from those values.
         """
-        self._core.add_batch(arm_indexes(arms, self._rows), measured(values), flag("fixed_design", fixed_design))
+        self._core.add_batch(arm_indexes(arms, self._roster), measured(values), flag("fixed_design", fixed_design))
 
     def extend(self, max_samples: int | None) -> None:
         """Raises the budget to a new total; None lifts it."""
@@ -113,18 +115,38 @@ class Experiment(Value):
     ) -> Self:
         """A new experiment on the same arms, in the same order, with other features or noise and all the data so far.
 
-        It has a δ of its own, which adds to this one's.
+        The answers and the noise stay as they are unless given. It has a δ of its own, which adds to this one's.
         """
-        for row, name in enumerate(arms.names if isinstance(arms, Options) and self._names.arms else []):
-            if self._rows.get(name, row) != row:
-                raise ValueError(f"arms has {name!r} in row {row}, but its data are in row {self._rows[name]}")
-        encoded = None if noise is None else json.dumps(encode_noise("noise", noise))
-        core = self._core.with_model(*tables(arms, answers), encoded, _notes(arms, answers))
+        own, roster = arms_table(arms)
+        self._roster.check_same_order(roster)
+        encoded = None if noise is None else json.dumps(encode_noise("noise", in_order(noise, roster)))
+        if answers is None:
+            answers, choices = self._kept_answers(arms, own)
+        else:
+            choices = answers_table(answers, arms)
+        core = self._core.with_model(own, choices, encoded, _notes(arms, answers, roster))
         return object.__new__(type(self))._adopt(core)
+
+    def _kept_answers(self, arms: Any, own: _core.Table) -> tuple[Options | None, _core.Table | None]:
+        """This experiment's answers in the coordinates of new arms, so that the question stays the same."""
+        before, kept, *_ = self._core.setup()
+        if kept is None or (kept.names in (None, before.names) and np.array_equal(kept.values, before.values)):
+            return None, None
+        hint = "answers is needed, since this experiment's do not carry over; answers=arms chooses among the arms"
+        if isinstance(arms, Options) and kept.names is not None:
+            columns = self._names.answer_columns or {}
+            answers = Options({**columns, "name": columns.get("name", kept.names)})
+            try:
+                return answers, answers_table(answers, arms)
+            except ValueError as error:
+                raise ValueError(f"{hint} ({error})") from error
+        if not np.array_equal(own.values, before.values):
+            raise ValueError(hint)
+        return None, kept
 
     def result(self, trace: bool = False) -> Result:
         """Where things stand now. It does not change with later data."""
-        return Result(self._core.report(flag("trace", trace)), self._names, *self._goal)
+        return Result(self._core.report(flag("trace", trace)), self._names, self._promise)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one JSON file, atomically."""
@@ -144,7 +166,7 @@ class Experiment(Value):
     def __repr__(self) -> str:
         result = self.result()
         state = f"status={result.status!r}, samples={result.samples}"
-        return f"Experiment({len(self._rows)} arms, {state}, {len(self.pending)} open batches)"
+        return f"Experiment({self._roster.count} arms, {state}, {len(self.pending)} open batches)"
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
@@ -154,25 +176,28 @@ def _batch_id(batch: Batch | int | None) -> int | None:
     return None if batch is None else batch.id if isinstance(batch, Batch) else whole("batch", batch)
 
 
-def _notes(arms: Any, answers: Any) -> str:
+def _notes(arms: Any, answers: Any, roster: Roster) -> str:
     """The user's tables and formula, kept as a record."""
-    sides = {"arms": arms, "answers": answers}
-    return json.dumps(
-        {
-            key: {"formula": side.formula, "columns": side.columns}
-            for key, side in sides.items()
-            if isinstance(side, Options)
-        },
-        ensure_ascii=False,
-        separators=(",", ":"),
-    )
+    notes: dict[str, dict[str, Any]] = {
+        key: {"formula": side.formula, "columns": side.columns}
+        for key, side in {"arms": arms, "answers": answers}.items()
+        if isinstance(side, Options)
+    }
+    if roster.index is not None:
+        notes.setdefault("arms", {"columns": {}})["index"] = roster.index._asdict()
+    return json.dumps(notes, ensure_ascii=False, separators=(",", ":"))
 
 
-def _saved_columns(notes: str, side: str, rows: int) -> dict[str, list[Any]] | None:
+def _saved_table(notes: str, side: str, rows: int) -> tuple[dict[str, list[Any]], Labels | None]:
+    """Its columns and its index."""
     try:
-        columns: dict[str, list[Any]] = json.loads(notes).get(side, {"columns": {}})["columns"]
-        if all(isinstance(column, list) and len(column) == rows for column in columns.values()):
-            return columns
+        saved = json.loads(notes).get(side, {"columns": {}})
+        columns, index = saved["columns"], saved.get("index")
+        lists = [*columns.values(), *(index["levels"] if index else [])]
+        if all(isinstance(cells, list) and len(cells) == rows and set(map(type, cells)) <= _CELLS for cells in lists):
+            if not index:
+                return columns, None
+            return columns, Labels(tuple(map(tuple, index["levels"])), tuple(key and str(key) for key in index["keys"]))
     except (AttributeError, KeyError, TypeError, RecursionError):
         pass
     raise ValueError(f"the saved experiment is damaged: its table of {side} is malformed")

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._checks import Floats, frozen
-from ._noise import Gaussian, Noise, encode_noise
+from ._labels import Roster
+from ._noise import Gaussian, Noise, encode_noise, in_order
 from ._options import Options
 from ._result import Names
 from ._settings import Settings
-from ._tables import aligned, labels_of, tables
+from ._tables import aligned, answers_table, arms_table, table
 from ._value import Value
 
 _UNIT_NOISE = Gaussian(1.0)
@@ -28,14 +29,14 @@ class Instance(Value):
         answers: ArrayLike | Options | None = None,
         noise: Noise = _UNIT_NOISE,
     ) -> None:
-        labels = arms.feature_names if isinstance(arms, Options) and labels_of(mu) else labels_of(arms)
-        self._set_up(*tables(arms, answers), aligned("mu", mu, 1, labels), noise)
+        own, roster = arms_table(arms)
+        self._set_up(own, answers_table(answers, arms), aligned("mu", mu, 1, arms), in_order(noise, roster), roster)
 
-    def _set_up(self, arms: _core.Table, answers: _core.Table | None, mu: Floats, noise: Noise) -> None:
+    def _set_up(self, arms: _core.Table, answers: _core.Table | None, mu: Floats, noise: Noise, roster: Roster) -> None:
         draws = json.dumps({"noise": encode_noise("noise", noise), "shape": getattr(noise, "shape", None)})
         self._core = _core.Instance(arms, answers, mu, draws)
         self._arms, self._answers, self._mu, self._noise = arms, answers, frozen(mu), noise
-        self._names = Names(arms.names, (answers or arms).names)
+        self._names, self._roster = Names(arms.names, (answers or arms).names), roster
         self._prepared: tuple[Settings, _core.Simulation] | None = None
 
     @property
@@ -58,13 +59,16 @@ class Instance(Value):
     def _arrays(self) -> list[Floats]:
         return [frozen(table.values) for table in (self._arms, self._answers) if table is not None]
 
+    def _encode(self, settings: Settings) -> str:
+        return settings.encode(self._noise, self._roster)
+
     def _simulation(self, settings: Settings) -> _core.Simulation:
         """The last set-up is kept, since it can cost as much as a short run."""
         prepared = self._prepared
         if prepared is None or prepared[0] != settings:
             prepared = self._prepared = (
                 settings,
-                _core.Simulation(self._core, settings.encode(self._noise), True),
+                _core.Simulation(self._core, self._encode(settings), True),
             )
         return prepared[1]
 
@@ -76,12 +80,13 @@ class Instance(Value):
             "mu": self._mu,
             "noise": self._noise,
             "names": self._names,
+            "roster": self._roster,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         names = state["names"]
-        answers = None if state["answers"] is None else _core.Table(state["answers"], names.answers)
-        self._set_up(_core.Table(state["arms"], names.arms), answers, state["mu"].copy(), state["noise"])
+        answers = None if state["answers"] is None else table(state["answers"], names.answers)
+        self._set_up(table(state["arms"], names.arms), answers, state["mu"].copy(), state["noise"], state["roster"])
 
     def __repr__(self) -> str:
         return f"Instance({len(self.arms)} arms, {len(self.answers)} answers, d={len(self.mu)}, noise={self.noise})"

@@ -1,5 +1,6 @@
 """What is known of the noise."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,22 +8,33 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import floats, number
+from ._labels import Labels, Roster, split
 
 Shape = Literal["two-point", "skewed", "centred"]
 
 
 @dataclass(frozen=True, init=False)
 class Gaussian:
-    """Gaussian noise: `sigma` is a number, one number per arm, or left out if it is unknown."""
+    """Gaussian noise: `sigma` is a number, one number per arm, or left out if it is unknown.
+
+    A mapping or a pandas series is matched to the arms by its labels.
+    """
 
     sigma: float | tuple[float, ...] | None
+    _labels: Labels | None = None
 
-    def __init__(self, sigma: ArrayLike | None = None) -> None:
-        values: list[float] = [] if sigma is None else floats("sigma", sigma, 1).tolist()
+    def __init__(self, sigma: ArrayLike | Mapping[Any, float] | None = None) -> None:
+        labels, given = split(sigma)
+        values: list[float] = [] if sigma is None else floats("sigma", given, 1).tolist()
         for value in values:
             if not 0 < value < np.inf:
                 raise ValueError(f"sigma is {value}; it must be positive and finite")
-        object.__setattr__(self, "sigma", None if sigma is None else tuple(values) if np.ndim(sigma) else values[0])
+        object.__setattr__(self, "sigma", None if sigma is None else tuple(values) if np.ndim(given) else values[0])
+        object.__setattr__(self, "_labels", labels)
+
+    def __repr__(self) -> str:
+        sigma: Any = self.sigma
+        return f"Gaussian(sigma={dict(zip(self._labels.flat, sigma, strict=True)) if self._labels else sigma})"
 
     def _encode(self) -> dict[str, Any]:
         return {"kind": "gaussian", "sigma": [self.sigma] if isinstance(self.sigma, float) else self.sigma}
@@ -55,6 +67,13 @@ class Bernoulli:
 
 
 Noise = Gaussian | Bounded | Bernoulli
+
+
+def in_order(noise: Noise, roster: Roster) -> Noise:
+    """`noise` with a labelled σ put in the order of the arms."""
+    if isinstance(noise, Gaussian) and noise._labels is not None:
+        return Gaussian(np.array(noise.sigma)[roster.order("sigma", noise._labels)])
+    return noise
 
 
 def encode_noise(name: str, noise: Any) -> dict[str, Any]:

@@ -2,17 +2,22 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from ._checks import _REAL, Floats, floats, frozen, text
+from ._checks import Floats, floats, frozen, text
 from ._core import MAX_ANSWERS, MAX_FEATURES
 from ._display import extra
+from ._labels import Cell, Labels, cell, entries, own_index, reordering, shown, split
 from ._value import Value
 
-Cell = str | float | int | None
+Columns = dict[str, list[Cell]]
+
+# Formulaic has no sqrt, and its exp10(x) is x**10.
+_CONTEXT = {"sqrt": np.sqrt, "exp10": lambda x: np.power(10.0, x)}
 
 
 class Options(Value):
@@ -26,13 +31,13 @@ class Options(Value):
 
     def __init__(self, table: Any, formula: str | None = None) -> None:
         self.formula = None if formula is None else text("formula", formula)
-        self.columns = _columns(table)
-        dtypes: Any = getattr(table, "dtypes", None)
-        self._categorical = (
-            [str(key) for key, dtype in dtypes.items() if dtype == "category"] if hasattr(dtypes, "items") else []
-        )
-        self.names = _names(table, self.columns)
-        self._encoded = None if self.formula is None else self._encode(self)[0]
+        given = _given_columns(table)
+        self.columns, labels = _columns(table, given)
+        self._index = own_index(labels)
+        self._categorical = {key: order for key, column in given.items() if (order := _level_order(column)) is not None}
+        is_indexed = hasattr(table, "iloc") or any(isinstance(column, Mapping) for column in given.values())
+        self.names = _names(self.columns, labels if is_indexed else None)
+        self._encoded = None if self.formula is None else frozen(_numbers(self._matrix()))
 
     @property
     def features(self) -> Floats:
@@ -45,48 +50,71 @@ class Options(Value):
 
     @property
     def feature_names(self) -> list[str]:
-        return list(self.names) if self.formula is None else self._encode(self)[1]
+        return list(self.names) if self.formula is None else list(self._matrix().columns)
 
     def features_of(self, answers: "Options") -> Floats:
         """Other rows, in the coordinates of these."""
         if answers.formula not in (None, self.formula):
             raise ValueError(f"answers has the formula {answers.formula!r}, but arms has {self.formula!r}")
         if self.formula is not None:
-            return self._encode(answers)[0]
+            return self._encode(answers.columns)
         rows = {name: row for row, name in enumerate(self.names)}
         for name in answers.names:
             if name not in rows:
                 raise ValueError(f"answer {name!r} is not among the arms; without a formula it cannot be learned")
         return self.features[[rows[name] for name in answers.names]]
 
-    def _frame(self, categorical: list[str]) -> Any:
-        # Floats throughout, so that a power of a large integer cannot wrap around.
-        frame = extra("pandas", "formula").DataFrame(self.columns)
-        frame = frame.astype(dict.fromkeys(frame.select_dtypes("integer").columns, "float64"))
-        return frame.astype({key: "category" for key in categorical if key in frame})
+    def _frame(self, columns: Columns) -> Any:
+        pandas = extra("pandas", "formula")
+        frame = pandas.DataFrame({key: _widened(column) for key, column in columns.items()})
+        for key in self._categorical.keys() & columns.keys():
+            if order := self._categorical[key]:
+                present = dict.fromkeys(level for level in columns[key] if level is not None)
+                levels = dict.fromkeys([*(level for level in order if level in present), *present])
+                frame[key] = pandas.Categorical(frame[key], _widened(list(levels)), ordered=True)
+            else:
+                frame[key] = frame[key].astype("category")
+        return frame
 
-    def _encode(self, rows: "Options") -> tuple[Floats, list[str]]:
-        formulaic, context = extra("formulaic", "formula"), {"sqrt": np.sqrt}
+    @contextmanager
+    def _formulaic(self, side: str) -> Iterator[Any]:
+        formulaic = extra("formulaic", "formula")
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 # Formulaic only warns of a level that the arms lack, and then encodes it as the baseline.
                 warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
-                matrix = formulaic.model_matrix(
-                    self.formula, self._frame(self._categorical), context=context, na_action="raise"
-                )
-                if rows is not self:
-                    matrix = matrix.model_spec.get_model_matrix(rows._frame(self._categorical), context=context)
-        except (
-            formulaic.errors.FormulaicError,
-            formulaic.errors.DataMismatchWarning,
-            ValueError,
-            SyntaxError,
-        ) as error:
-            side = "the table" if rows is self else "answers"
+                yield formulaic
+        except (ImportError, MemoryError):
+            raise
+        except Exception as error:  # A formula is code, and can raise anything.
             raise ValueError(f"formula {self.formula!r} does not apply to {side}: {error}") from error
+
+    def _matrix(self) -> Any:
+        with self._formulaic("the table") as formulaic:
+            frame = self._frame(self.columns)
+            matrix = formulaic.model_matrix(self.formula, frame, context=_CONTEXT, na_action="raise")
         if not isinstance(matrix, formulaic.ModelMatrix):
             raise ValueError(f"formula is {self.formula!r}; give only its right-hand side, without '~' or '|'")
-        return frozen(floats("formula", matrix.to_numpy(), 2)), list(matrix.columns)
+        return matrix
+
+    def _encode(self, answers: Columns) -> Floats:
+        spec = self._matrix().model_spec
+        alone = {key: _like(self.columns[key], column) for key, column in answers.items() if key in self.columns}
+        stacked = {key: self.columns[key] + column for key, column in alone.items()}
+        with self._formulaic("answers"):
+            encoded, together = (
+                _numbers(spec.get_model_matrix(self._frame(columns), context=_CONTEXT)) for columns in (alone, stacked)
+            )
+        # A row's features must not depend on the rows beside it, or arms and answers are in different coordinates.
+        apart = np.vstack([self.features, encoded])
+        if np.isfinite(apart).all():
+            is_steady = (np.abs(together - apart) <= 1e-12 * np.abs(apart).max(axis=0)).all(axis=0)
+            if not is_steady.all():
+                raise ValueError(
+                    f"formula {self.formula!r} does not apply to answers: {spec.column_names[is_steady.argmin()]} "
+                    "depends on the whole column; use center(x), scale(x) or a constant, which carry over from the arms"
+                )
+        return frozen(encoded)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -96,36 +124,68 @@ class Options(Value):
         return f"Options({len(self)} rows: {shown}; formula={self.formula!r})"
 
 
-def _columns(table: Any) -> dict[str, list[Cell]]:
-    if hasattr(table, "columns"):
-        if len(set(table.columns)) < len(table.columns):
-            raise ValueError("table has two columns of the same name")
-        table = {key: table[key] for key in table.columns}
-    elif not isinstance(table, Mapping):
-        table = {"name": table}
-    columns = {}
-    for key, column in table.items():
+def _numbers(matrix: Any) -> Floats:
+    return floats("formula", matrix.to_numpy(), 2)
+
+
+def _widened(column: list[Cell]) -> list[Cell]:
+    """Floats for integers, so that a power cannot wrap around, and pandas takes a huge one for a number."""
+    if all(isinstance(value, bool) for value in column):
+        return column
+    return [float(value) if isinstance(value, int) else value for value in column]
+
+
+def _like(arms: list[Cell], answers: list[Cell]) -> list[Cell]:
+    """Where the arms have text, the number 2 is the level "2"; formulaic would take it for a quantity."""
+    is_text = any(isinstance(value, str) for value in arms)
+    return [value if value is None else shown(value) for value in answers] if is_text else answers
+
+
+def _given_columns(table: Any) -> dict[str, Any]:
+    if isinstance(table, Mapping):
+        pairs = list(table.items())
+    else:
+        pairs = [(key, table[key]) for key in table.columns] if hasattr(table, "columns") else [("name", table)]
+    given = {str(key): column for key, column in pairs}
+    if len(given) < len(pairs):
+        raise ValueError("table has two columns of the same name")
+    for key, column in given.items():
         if isinstance(column, str | bytes | set | frozenset) or not isinstance(column, Iterable):
             raise TypeError(f"column {key!r} of table is {column!r}; it must be a list with an entry for each option")
         if isinstance(column, Sized) and len(column) > MAX_ANSWERS:
             raise ValueError(f"table has {len(column)} rows; the limit is {MAX_ANSWERS}")
-        columns[str(key)] = _uniform([_cell(key, row, value) for row, value in enumerate(column)])
+    return given
+
+
+def _columns(table: Any, given: dict[str, Any]) -> tuple[Columns, Labels | None]:
+    """The cells, and the labels of the rows. Columns that carry labels follow the order of the first one."""
+    columns, first = {}, split(table)[0] if hasattr(table, "iloc") else None
+    for key, column in given.items():
+        labels, values = (None, column) if hasattr(table, "iloc") else split(column)
+        cells = _uniform([_cell(key, row, value) for row, value in enumerate(entries(values))])
+        if labels is not None:
+            first = first or labels
+            if order := reordering(f"column {key!r} of table", labels.flat, first.flat, "the rows before it"):
+                cells = [cells[row] for row in order]
+        columns[key] = cells
     lengths = {key: len(column) for key, column in columns.items()}
     if len(set(lengths.values())) != 1 or 0 in lengths.values():
         raise ValueError(f"table needs columns of one length, above 0, but has {lengths}")
-    return columns
+    return columns, first
 
 
-def _cell(key: Any, row: int, value: Any) -> Any:
-    """A number, text, or None for whatever stands for a missing value."""
-    value = value.item() if isinstance(value, np.number | np.bool_) else value
+def _cell(key: str, row: int, value: Any) -> Cell:
     if isinstance(value, list | tuple | dict | np.ndarray):
         raise TypeError(f"column {key!r} of table holds {value!r} in row {row}; an entry must be a name or a number")
-    if isinstance(value, int):
-        return value
-    if isinstance(value, _REAL):
-        return float(value) if np.isfinite(float(value)) else None
-    return None if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
+    return cell(value)
+
+
+def _level_order(column: Any) -> list[Cell] | None:
+    """The levels of an ordered categorical or a Polars Enum; empty if they have no order, None for other columns."""
+    dtype: Any = getattr(column, "dtype", None)
+    if type(dtype).__name__ not in ("CategoricalDtype", "Enum"):
+        return None
+    return _uniform(list(map(cell, entries(dtype.categories)))) if getattr(dtype, "ordered", True) else []
 
 
 def _uniform(column: list[Any]) -> list[Cell]:
@@ -134,11 +194,8 @@ def _uniform(column: list[Any]) -> list[Cell]:
     return column if kind is None else [value if value is None else kind(value) for value in column]
 
 
-def _names(table: Any, columns: dict[str, list[Cell]]) -> tuple[str, ...]:
-    def shown(value: Cell) -> str:
-        return f"{value:.15g}" if isinstance(value, float) else str(value)
-
-    index = list(table.index) if hasattr(table, "iloc") and hasattr(table, "columns") else [None]
+def _names(columns: Columns, labels: Labels | None) -> tuple[str, ...]:
+    index: list[Any] = labels.flat if labels is not None and len(labels.levels) == 1 else [None]
     if "name" not in columns and all(isinstance(label, str) for label in index):
         names = index
     elif "name" in columns or len(columns) == 1:

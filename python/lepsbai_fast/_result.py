@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _core
 from ._checks import Floats, Integers
-from ._display import frame, html_table
+from ._display import beside, frame, html_table
 from ._value import Value
 
 _SHOWN_ROWS = 20
@@ -18,7 +18,16 @@ class Names(NamedTuple):
     arms: list[str] | None
     answers: list[str] | None
     answer_columns: dict[str, list[Any]] | None = None
+
+
+class Promise(NamedTuple):
+    """What a certificate says."""
+
+    eps: float
+    delta: float
+    relative: bool
     earlier_models: int = 0
+    """Each spent a δ on the same data."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +69,7 @@ class Result(Value):
     estimate: Floats
     """μ̂, by least squares."""
     means: Floats
-    """The estimated mean of each answer."""
+    """The estimated mean of each answer; NaN where the data cannot estimate it yet."""
     limits: Floats
     """(low, high) for each answer's mean. They hold together with probability 1 − δ, a δ of their own."""
     rival: int | None
@@ -80,8 +89,8 @@ class Result(Value):
     note: str | None
     """What a live experiment waits for, or why its model was rejected."""
 
-    def __init__(self, report: _core.Report, names: Names, eps: float, delta: float, relative: bool) -> None:
-        self._report, self._names, self._goal = report, names, (float(eps), float(delta), relative)
+    def __init__(self, report: _core.Report, names: Names, promise: Promise) -> None:
+        self._report, self._names, self._promise = report, names, promise
 
     def __getattr__(self, name: str) -> Any:
         if name not in Result.__annotations__:
@@ -98,7 +107,7 @@ class Result(Value):
         return sorted({*super().__dir__(), *Result.__annotations__})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in [*Result.__annotations__, "_names", "_goal"]}
+        return {name: getattr(self, name) for name in [*Result.__annotations__, "_names", "_promise"]}
 
     @property
     def name(self) -> str | None:
@@ -127,14 +136,14 @@ class Result(Value):
     @property
     def message(self) -> str:
         """The result in words."""
-        (eps, delta, relative), pick = self._goal, self._label(self.answer)
+        (eps, delta, relative, earlier_models), pick = self._promise, self._label(self.answer)
 
         def within(gap: float) -> str:
             return f"within {100 * gap:.3g}% of the best" if relative else f"within {gap:.3g} of the best"
 
         risk = f"wrong at most {100 * delta:.3g}% of the time"
-        if self._names.earlier_models:
-            risk += f", plus as much again for each earlier model ({self._names.earlier_models})"
+        if earlier_models:
+            risk += f", plus as much again for each earlier model ({earlier_models})"
         if self.status == "model-rejected":
             return f"No certificate after {self.samples:,} samples. {self.note} Go on with with_model()."
         if self.status == "stopped":
@@ -150,11 +159,16 @@ class Result(Value):
             return " ".join(parts)
         state = "The budget ran out" if self.status == "budget" else "Running"
         parts = [f"{state} after {self.samples:,} samples."]
-        if self.samples:
+        unknown = np.isnan(self.means)
+        if self.samples and unknown.all() and not math.isfinite(self.certified_eps):
+            parts.append("No answer can be estimated yet.")
+        elif self.samples:
             standing = f"certified {within(self.certified_eps)} ({risk})"
             parts.append(
                 f"The pick is {pick}, {standing if math.isfinite(self.certified_eps) else 'not certified at any eps'}."
             )
+            if unknown.any():
+                parts.append(f"{unknown.sum():,} of the {len(unknown):,} answers cannot be estimated yet.")
         if self.rival is not None:
             parts.append(f"Its closest rival is {self._label(self.rival)}.")
         if self.forecast is not None:
@@ -176,7 +190,7 @@ class Result(Value):
         return frame(beside(self._columns(), self._names.answer_columns), library)
 
     def _nearest(self, count: int) -> list[int]:
-        """The pick, and the answers whose means are nearest to its."""
+        """The pick, and the answers whose means are nearest to its. Those with no mean come last."""
         distances = np.abs(self.means - self.means[self.answer])
         distances[self.answer] = -1
         return [int(row) for row in np.argsort(distances, kind="stable")[:count]]
@@ -191,14 +205,3 @@ class Result(Value):
         correct = "" if self.correct is None else f", correct={self.correct}"
         outcome = f"status={self.status!r}, certified={self.certified}{correct}"
         return f"Result(answer={self.answer}{name}, samples={self.samples}, {outcome})"
-
-
-def beside(ours: dict[str, Any], theirs: dict[str, Any] | None) -> dict[str, Any]:
-    """Our columns and then the user's, which are renamed where they clash."""
-    columns = dict(ours)
-    for key, column in (theirs or {}).items():
-        if key != "name":
-            while key in columns:
-                key = f"option_{key}"
-            columns[key] = column
-    return columns

@@ -4,7 +4,8 @@ import json
 from typing import Literal, NamedTuple
 
 from ._checks import flag, number, optional_whole, text
-from ._noise import Noise, encode_noise
+from ._labels import Roster
+from ._noise import Noise, encode_noise, in_order
 from .algorithms import Algorithm, resolve
 
 Optimality = Literal["additive", "multiplicative"]
@@ -23,16 +24,17 @@ class Settings(NamedTuple):
     assume: Noise | None
     max_samples: int | None
 
-    def encode(self, noise: Noise) -> str:
+    def encode(self, noise: Noise, roster: Roster) -> str:
         """`noise` is what the algorithm is told, unless `assume` replaces it."""
         algorithm = resolve(self.algorithm)
+        argument, told = ("noise", noise) if self.assume is None else ("assume", self.assume)
         return json.dumps(
             {
                 "eps": number("eps", self.eps),
                 "delta": number("delta", self.delta),
                 "optimality": text("optimality", self.optimality),
                 "minimize": flag("minimize", self.minimize),
-                "noise": encode_noise("noise", noise) if self.assume is None else encode_noise("assume", self.assume),
+                "noise": encode_noise(argument, in_order(told, roster)),
                 "algorithm": {algorithm.name: algorithm._fields()},
                 "threshold": text("threshold", self.threshold),
                 "recommend": text("recommend", self.recommend),

@@ -4,10 +4,11 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,8 @@ def simulate(
     """Repeats `run`: `runs` times on each instance, by default 5,000 on a lone one and once on each of a sequence.
 
     The study depends on the seed alone, not on `threads` (by default all cores, or one for each task of an
-    executor) or on the `executor`. A progress bar appears on long work in a terminal or a notebook, unless
-    `progress` says otherwise.
+    executor) or on the `executor`, given like machines. A progress bar appears on long work in a terminal or a
+    notebook, unless `progress` says otherwise.
     """
     instances = tuple(map(check_instance, instance if isinstance(instance, Iterable) else [instance]))
     if not instances:
@@ -61,7 +62,9 @@ def simulate(
         raise ValueError("the instances differ in their noise; simulate them apart, or give assume=")
     total, seed, threads = each * len(instances), seed_or_random(seed), optional_whole("threads", threads, 1)
     _core.check_study(min(total, 2**63), max(len(other.arms) for other in instances))
-    encoded = settings.encode(noise)
+    encoded = instances[0]._encode(settings)
+    if getattr(assume, "_labels", None) and any(other._encode(settings) != encoded for other in instances):
+        raise ValueError("assume has a labelled sigma, but the instances order their arms differently")
 
     def chunk(start: int, end: int, threads: int | None, watch: Watch | None = None) -> Chunk:
         used = instances[start // each : (end - 1) // each + 1]
@@ -94,10 +97,14 @@ def _spread(chunks: list[Chunk], executor: Executor, watch: Watch) -> dict[str, 
             f"executor is {executor!r}; it must be a concurrent.futures.Executor (Dask: client.get_executor())"
         )
     futures, parts, done = {}, {}, 0
+    # `as_completed` would wait for ever for the futures that a shutdown cancels.
+    finished: SimpleQueue[Future[dict[str, Any]]] = SimpleQueue()
     try:
         for index, chunk in enumerate(chunks):
-            futures[executor.submit(chunk)] = index
-        for future in as_completed(futures):
+            futures[future := executor.submit(chunk)] = index
+            future.add_done_callback(finished.put)
+        for _ in chunks:
+            future = finished.get()
             part = parts[futures[future]] = future.result()
             watch(done := done + len(part["samples"]))
     except BrokenExecutor:

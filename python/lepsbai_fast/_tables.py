@@ -2,36 +2,55 @@
 
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._checks import Floats, floats
+from ._labels import Roster, own_index, reordering, split
 from ._options import Options
 
 
-def labels_of(value: Any) -> list[Any] | None:
-    """The column labels of a frame, or the index of a series."""
+def _labels_of(value: Any) -> list[Any] | None:
+    """The features of options, the column labels of a frame, or the index of a series."""
+    if isinstance(value, Options):
+        return value.feature_names
     labels = getattr(value, "columns", value.index if hasattr(value, "iloc") else None)
-    return None if labels is None or isinstance(value, Options) else list(labels)
+    return None if labels is None else list(labels)
 
 
-def aligned(name: str, value: Any, dimensions: int, labels: list[Any] | None) -> Floats:
-    """`value` with its columns in the order of the arms' `labels`, if both have the same ones."""
-    array, own = floats(name, value, dimensions), labels_of(value)
-    if own is None or labels is None or own == labels or set(own).isdisjoint(labels):
+def aligned(name: str, value: Any, dimensions: int, arms: Any) -> Floats:
+    """`value` with its columns in the order of the features of `arms`, if both have the same labels."""
+    array, own = floats(name, value, dimensions), _labels_of(value)
+    if own is None or (labels := _labels_of(arms)) is None:
         return array
-    if set(own) != set(labels) or len(own) != len(labels):
-        raise ValueError(f"{name} is labelled {own}, but the columns of arms are {labels}")
-    return array[..., [own.index(label) for label in labels]].copy()
+    order = reordering(name, own, labels, "the columns of arms")
+    return array if order is None else array[..., order].copy()
 
 
-def tables(arms: Any, answers: Any) -> tuple[_core.Table, _core.Table | None]:
+def table(values: Floats, names: list[str] | None) -> _core.Table:
+    """An array that was unpickled in place, as under Dask, may be misaligned in memory."""
+    return _core.Table(np.require(values, np.float64, "A"), names)
+
+
+def arms_table(arms: Any) -> tuple[_core.Table, Roster]:
     if isinstance(arms, Options):
-        own = _core.Table(arms.features, list(arms.names))
-    else:
-        own = _core.Table(floats("arms", arms, 2), None)
+        names = list(arms.names)
+        return table(arms.features, names), Roster(len(arms), names, arms.columns, arms._index)
+    values = floats("arms", arms, 2)
+    return table(values, None), Roster(len(values), None, {}, own_index(split(arms)[0]))
+
+
+def answers_table(answers: Any, arms: Any) -> _core.Table | None:
     if answers is None:
-        return own, None
-    if not isinstance(answers, Options):
-        return own, _core.Table(aligned("answers", answers, 2, labels_of(arms)), None)
-    if not isinstance(arms, Options):
-        raise TypeError("answers is an Options, so arms must be one too")
-    return own, _core.Table(arms.features_of(answers), list(answers.names))
+        return None
+    if isinstance(answers, Options):
+        if not isinstance(arms, Options):
+            raise TypeError("answers is an Options, so arms must be one too")
+        return table(arms.features_of(answers), list(answers.names))
+    own = _labels_of(answers) or []
+    if isinstance(arms, Options) and not arms.columns.keys().isdisjoint(own) and set(own) != set(arms.feature_names):
+        raise ValueError(
+            f"answers has the columns {own}, which are not the feature_names of arms; "
+            "for rows of a table like that of the arms, use fast.Options(answers)"
+        )
+    return table(aligned("answers", answers, 2, arms), None)

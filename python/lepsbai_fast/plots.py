@@ -43,8 +43,8 @@ def evidence(result: Result, ax: Any = None) -> Any:
 
 
 def limits(result: Result, ax: Any = None) -> Any:
-    """The answers nearest to the pick, with their means and limits."""
-    rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: -result.means[row])
+    """The answers nearest to the pick, with their means and limits. One with no mean yet has no dot."""
+    rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: np.nan_to_num(-result.means[row], nan=np.inf))
     ax, names, means, bounds = (
         _axes(ax, len(rows)),
         result.answer_names,
@@ -52,7 +52,8 @@ def limits(result: Result, ax: Any = None) -> Any:
         result.limits[rows],
     )
     colours = [_ACCENT if row == result.answer else _PLAIN for row in rows]
-    finite = np.r_[means, bounds[np.isfinite(bounds)]]
+    values = np.r_[means, bounds.ravel()]
+    finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     margin = 0.05 * (np.ptp(finite) or 1.0)
     edges = finite.min() - margin, finite.max() + margin
     ax.hlines(range(len(rows)), *np.clip(bounds, *edges).T, colors=colours)
@@ -88,7 +89,7 @@ def stopping_times(studies: Mapping[str, Study], lower_bound: float | None = Non
         meanprops={"marker": "D", "markersize": 4, "markerfacecolor": "white", "markeredgecolor": "black"},
     )
     for box, study in zip(boxes["boxes"], studies.values(), strict=True):
-        box.set_facecolor(_ACCENT if study.certified.any() else "0.8")
+        box.set_facecolor(_ACCENT if study.proved else "0.8")
     if lower_bound is not None and np.isfinite(lower_bound):
         ax.axvline(lower_bound, color=_BOUNDARY, linestyle="--", label="T·ln(1/δ)")
         ax.legend(loc="best")
