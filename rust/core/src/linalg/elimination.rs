@@ -12,12 +12,12 @@ const PIVOT_FLOOR: f64 = 1e-15;
 pub type Size<S> = (S, usize, usize);
 
 /// Takes V + ridge·I from the blocks of `design` on and below its diagonal, and writes the rows of `work`: the
-/// eliminated V, and then T. Returns whether every pivot was sound.
+/// eliminated V, and then T if `invert` is set. Returns whether every pivot was sound.
 #[inline(always)]
 pub fn eliminate<S: Simd>(
     size: Size<S>,
     design: &[Block],
-    ridge: f64,
+    (ridge, invert): (f64, bool),
     work: &mut [Block],
     inverse_pivots: &mut [f64],
 ) -> bool {
@@ -30,18 +30,25 @@ pub fn eliminate<S: Simd>(
         let diagonal = flat(source)[row] + ridge;
         let mut step = Step { row, source, own, done, inverse_pivots: &inverse_pivots[row + 1..], pivot: diagonal };
         // The blocks of V up to the diagonal, and those of T from it on, are width + 1 in all.
-        let mut first = 0;
-        while first <= width {
+        let (mut first, slots) = (0, if invert { width } else { row / LANES } + 1);
+        while first < slots {
             step.pivot = diagonal;
-            first += match width + 1 - first {
-                2 | 5 => step.blocks::<S, 2>(simd, first),
+            first += match slots - first {
+                7.. if has_room(simd) => step.blocks::<S, 8>(simd, first),
+                1 | 2 | 5 => step.blocks::<S, 2>(simd, first),
                 3 | 6 => step.blocks::<S, 3>(simd, first),
                 _ => step.blocks::<S, 4>(simd, first),
             };
         }
         let (pivot, floor) = (step.pivot, diagonal.abs() * PIVOT_FLOOR);
-        sound &= pivot > floor;
-        inverse_pivots[row] = 1.0 / if pivot > floor { pivot } else { floor };
+        if pivot > floor {
+            inverse_pivots[row] = 1.0 / pivot;
+        } else if invert {
+            // Kept a branch, so that the division above does not wait for the comparison.
+            (inverse_pivots[row], sound) = (1.0 / std::hint::black_box(floor), false);
+        } else {
+            return false;
+        }
     }
     sound
 }
@@ -63,8 +70,8 @@ impl Step<'_> {
         let unit = indexes(simd, home).simd_eq(self.row as i32 as f64).select(splat(simd, 1.0), zero);
         let (mut columns, mut sums) = ([0; N], [zero; N]);
         for n in 0..N {
-            let slot = first + n;
-            columns[n] = (if slot <= home { slot } else { slot + width - 1 }).min(2 * width - 1);
+            let slot = (first + n).min(width);
+            columns[n] = if slot <= home { slot } else { slot + width - 1 };
             sums[n] = if slot <= home {
                 self.source[slot].load(simd)
             } else if slot == home + 1 {
@@ -129,60 +136,93 @@ pub fn solve<S: Simd>(
     norm
 }
 
-/// The squared norms under V⁻¹ of `centre − slope·y` for the eight vectors y of a panel.
+/// The squared norms under V⁻¹ of `centre − slope·y` for the vectors y of `WIDE` panels, which share each load of T.
 #[inline(always)]
-pub fn panel_norms<S: Simd>(
+pub fn panel_norms<S: Simd, const WIDE: usize>(
     size: Size<S>,
-    work: &[Block],
-    inverse_pivots: &[f64],
-    panel: &[Block],
+    factors: (&[Block], &[f64]),
+    panels: [&[Block]; WIDE],
     line: (&[f64], f64),
-) -> f64x8<S> {
+) -> [f64x8<S>; WIDE] {
     let (simd, _, dimension) = size;
-    let (mut total, mut top) = (splat(simd, 0.0), 0);
+    let (mut totals, mut top) = ([splat(simd, -0.0); WIDE], 0);
     while top < dimension {
-        let (part, high) = match dimension - top {
-            1 | 2 => (strip_norms::<S, 2>(size, work, inverse_pivots, top, panel, line), 2),
-            5.. if has_room(simd) => (strip_norms::<S, 8>(size, work, inverse_pivots, top, panel, line), 8),
-            _ => (strip_norms::<S, 4>(size, work, inverse_pivots, top, panel, line), 4),
+        top += match dimension - top {
+            1 | 2 => add_strip::<S, 2, WIDE>(size, factors, top, panels, line, &mut totals),
+            5.. if has_room(simd) => add_strip::<S, 8, WIDE>(size, factors, top, panels, line, &mut totals),
+            _ => add_strip::<S, 4, WIDE>(size, factors, top, panels, line, &mut totals),
         };
-        (total, top) = (if top == 0 { part } else { total + part }, top + high);
     }
-    total
+    totals
 }
 
-/// Σ (row of T · y)²/D over `HIGH` rows.
+/// Adds Σ (row of T · y)²/D over `HIGH` rows.
 #[inline(always)]
-fn strip_norms<S: Simd, const HIGH: usize>(
+fn add_strip<S: Simd, const HIGH: usize, const WIDE: usize>(
     (simd, width, dimension): Size<S>,
-    work: &[Block],
-    inverse_pivots: &[f64],
+    (work, inverse_pivots): (&[Block], &[f64]),
     top: usize,
-    panel: &[Block],
+    panels: [&[Block]; WIDE],
     (centre, slope): (&[f64], f64),
-) -> f64x8<S> {
+    totals: &mut [f64x8<S>; WIDE],
+) -> usize {
     let (strip, stride) = (flat(&work[2 * width * top..][..2 * width * HIGH]), 2 * width * LANES);
-    let (panel, centre) = (&panel[..dimension], &centre[..dimension]);
-    let mut sums = [splat(simd, 0.0); HIGH];
+    let (panels, centre) = (panels.map(|panel| &panel[..dimension]), &centre[..dimension]);
+    let mut rows = [strip; HIGH];
+    for n in 0..HIGH {
+        rows[n] = &strip[n * stride + width * LANES..][..dimension];
+    }
+    let mut sums = [[splat(simd, 0.0); HIGH]; WIDE];
     // The triangle at the start of the strip, whose diagonal is 1, and then its full columns.
     for step in 0..HIGH {
         if top + step < dimension {
-            sums[step] = panel[top + step].load(simd).mul_add(-slope, centre[top + step]);
-            for n in 0..step {
-                sums[n] = sums[step].mul_add(strip[n * stride + width * LANES + top + step], sums[n]);
+            for wide in 0..WIDE {
+                let offsets = panels[wide][top + step].load(simd).mul_add(-slope, centre[top + step]);
+                for n in 0..HIGH {
+                    if n <= step {
+                        sums[wide][n] =
+                            if n == step { offsets } else { offsets.mul_add(rows[n][top + step], sums[wide][n]) };
+                    }
+                }
             }
         }
     }
-    for column in top + HIGH..dimension.min(width * LANES) {
-        let offsets = panel[column].load(simd).mul_add(-slope, centre[column]);
-        for n in 0..HIGH {
-            sums[n] = offsets.mul_add(strip[n * stride + width * LANES + column], sums[n]);
+    for column in top + HIGH..dimension {
+        for wide in 0..WIDE {
+            let offsets = panels[wide][column].load(simd).mul_add(-slope, centre[column]);
+            for n in 0..HIGH {
+                sums[wide][n] = offsets.mul_add(rows[n][column], sums[wide][n]);
+            }
         }
     }
     let pivots = &inverse_pivots[top..][..HIGH];
-    let mut totals = [sums[0] * sums[0] * pivots[0], sums[1] * sums[1] * pivots[1]];
-    for n in 2..HIGH {
-        totals[n % 2] = (sums[n] * sums[n]).mul_add(pivots[n], totals[n % 2]);
+    for wide in 0..WIDE {
+        let sums = sums[wide];
+        let mut halves = [sums[0] * sums[0] * pivots[0], sums[1] * sums[1] * pivots[1]];
+        for n in 2..HIGH {
+            halves[n % 2] = (sums[n] * sums[n]).mul_add(pivots[n], halves[n % 2]);
+        }
+        totals[wide] += halves[0] + halves[1];
     }
-    totals[0] + totals[1]
+    HIGH
+}
+
+/// [`panel_norms`] for a run of panels, each `stride` blocks from the last.
+#[inline(always)]
+pub fn norms<S: Simd>(
+    size: Size<S>,
+    factors: (&[Block], &[f64]),
+    (panels, stride): (&[Block], usize),
+    line: (&[f64], f64),
+    out: &mut [Block],
+) {
+    let paired = if has_room(size.0) && size.1 > 1 { out.len() & !1 } else { 0 };
+    for block in (0..paired).step_by(2) {
+        let pair = panel_norms(size, factors, [&panels[block * stride..], &panels[(block + 1) * stride..]], line);
+        out[block].store(pair[0]);
+        out[block + 1].store(pair[1]);
+    }
+    for block in paired..out.len() {
+        out[block].store(panel_norms(size, factors, [&panels[block * stride..]], line)[0]);
+    }
 }

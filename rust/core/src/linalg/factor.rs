@@ -1,7 +1,7 @@
 //! The inverse of a design V = ridge·I + Σ wₐ·aaᵀ.
 
-use super::elimination::{Size, eliminate, panel_norms, solve};
-use super::gram::{self, gram};
+use super::elimination::{Size, eliminate, norms, solve};
+use super::gram::{self, Picker, gram};
 use super::rows::{Layout, multiply};
 use super::simd::*;
 use super::{Rows, Symmetric, Vector};
@@ -17,8 +17,8 @@ pub struct Factor {
     /// D⁻¹.
     inverse_pivots: Vector,
     is_definite: bool,
-    scaled_rows: Vec<Block>,
-    panel: Vec<Block>,
+    picker: Picker,
+    panels: Vec<Block>,
 }
 
 /// Runs a kernel with the blocks per row as a constant when they are few.
@@ -34,9 +34,13 @@ macro_rules! with_size {
 }
 
 impl Factor {
+    pub const CHOSEN: usize = 2 * LANES;
+
     pub fn new(arms: &Rows) -> Self {
         let dimension = arms.dimension();
         let width = if arms.is_diagonal() { 0 } else { dimension.div_ceil(LANES) };
+        let mut picker = Picker::default();
+        picker.fit(if width > 0 { arms.len() } else { 0 });
         Self {
             dimension,
             design: vec![Block::default(); width * width * LANES],
@@ -44,8 +48,8 @@ impl Factor {
             work: vec![Block::default(); 2 * width * width * LANES],
             inverse_pivots: Vector::zeros(dimension),
             is_definite: true,
-            scaled_rows: vec![Block::default(); gram::scratch_len(width, arms.len())],
-            panel: vec![Block::default(); if width == 0 { 0 } else { dimension }],
+            picker,
+            panels: vec![Block::default(); width * Self::CHOSEN],
         }
     }
 
@@ -63,7 +67,18 @@ impl Factor {
 
     /// Arms of weight zero cost nothing. The design should be positive definite.
     pub fn build(&mut self, arms: &Rows, weights: &Vector, ridge: f64) {
-        with_size!(self.dimension, size => self.build_sized(size, arms, weights, ridge));
+        self.build_above(0.0, arms, weights, ridge);
+    }
+
+    /// Leaves out the arms of weight `cut` or less. Unless that is 0, the arms must be dense and many.
+    pub fn build_above(&mut self, cut: f64, arms: &Rows, weights: &Vector, ridge: f64) {
+        with_size!(self.dimension, size => self.build_sized(size, arms, (weights, cut), ridge));
+    }
+
+    /// `out = Σ wₐ·aaᵀ·vector` over the arms with a weight in (`low`, `high`]. They must be dense and many.
+    pub fn apply_part(&mut self, range: (f64, f64), arms: &Rows, weights: &Vector, vector: &Vector, out: &mut Vector) {
+        let Layout::Dense { rows, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
+        gram::apply(rows, &weights.blocks, range, &mut self.picker, &vector.blocks, &mut out.blocks);
     }
 
     #[inline(always)]
@@ -71,12 +86,12 @@ impl Factor {
         if C::SMALL == 0 {
             self.build(arms, weights, ridge)
         } else {
-            self.build_sized((cpu.simd(), 1, C::SMALL), arms, weights, ridge)
+            self.build_sized((cpu.simd(), 1, C::SMALL), arms, (weights, 0.0), ridge)
         }
     }
 
     #[inline(always)]
-    fn build_sized<S: Simd>(&mut self, size: Size<S>, arms: &Rows, weights: &Vector, ridge: f64) {
+    fn build_sized<S: Simd>(&mut self, size: Size<S>, arms: &Rows, (weights, cut): (&Vector, f64), ridge: f64) {
         let (simd, width, dimension) = size;
         match &arms.layout {
             Layout::Diagonal(entries) => {
@@ -90,9 +105,14 @@ impl Factor {
                 self.is_definite = least.simd_gt(0.0).all_true();
             }
             Layout::Dense { rows, .. } => {
-                gram(size, rows, &weights.blocks, &mut self.scaled_rows, &mut self.design);
-                self.is_definite =
-                    eliminate(size, &self.design, ridge, &mut self.work, flat_mut(&mut self.inverse_pivots.blocks));
+                gram(size, rows, (&weights.blocks, cut), &mut self.picker, &mut self.design);
+                self.is_definite = eliminate(
+                    size,
+                    &self.design,
+                    (ridge, true),
+                    &mut self.work,
+                    flat_mut(&mut self.inverse_pivots.blocks),
+                );
             }
         }
         self.ridge = ridge;
@@ -105,7 +125,7 @@ impl Factor {
             for ((out, own), other) in self.design.iter_mut().zip(&design.design).zip(&other.design) {
                 out.store(own.load(size.0).mul_sub(ratio, other.load(size.0)));
             }
-            self.is_definite = eliminate(size, &self.design, self.ridge, &mut self.work, &mut self.inverse_pivots);
+            self.is_definite = eliminate(size, &self.design, (self.ridge, false), &mut self.work, &mut self.inverse_pivots);
         });
     }
 
@@ -122,7 +142,7 @@ impl Factor {
         }
         let ridge = self.ridge - level;
         level.is_finite()
-            && with_size!(self.dimension, size => eliminate(size, &self.design, ridge, &mut self.work, &mut self.inverse_pivots))
+            && with_size!(self.dimension, size => eliminate(size, &self.design, (ridge, false), &mut self.work, &mut self.inverse_pivots))
     }
 
     pub fn log_determinant(&self) -> f64 {
@@ -150,7 +170,7 @@ impl Factor {
         for (row, both) in self.design.chunks_exact_mut(width).zip(self.work.chunks_exact(2 * width)) {
             row.copy_from_slice(&both[width..]);
         }
-        out.set_gram(&self.design[..width * self.dimension], &self.inverse_pivots.blocks, &mut self.scaled_rows);
+        out.set_gram(&self.design[..width * self.dimension], &self.inverse_pivots.blocks, &mut self.picker);
     }
 
     /// `out = V⁻¹·vector`; returns the squared norm of `vector` under V⁻¹.
@@ -196,33 +216,35 @@ impl Factor {
             }
             Layout::Dense { panels, .. } => panels,
         };
-        for (block, out) in out.iter_mut().enumerate() {
-            let panel = &panels[block * dimension..][..dimension];
-            if self.work.is_empty() {
-                let mut total = splat(simd, 0.0);
-                for ((column, &centre), &pivot) in panel.iter().zip(flat(centre)).zip(flat(pivots)) {
-                    let offsets = column.load(simd).mul_add(-slope, centre);
-                    total = (offsets * pivot).mul_add(offsets, total);
-                }
-                out.store(total);
-            } else {
-                out.store(panel_norms(size, &self.work, flat(pivots), panel, (flat(centre), slope)));
+        if !self.work.is_empty() {
+            return norms(size, (&self.work, flat(pivots)), (panels, dimension), (flat(centre), slope), out);
+        }
+        for (panel, out) in panels.chunks_exact(dimension).zip(out) {
+            let mut total = splat(simd, 0.0);
+            for ((column, &centre), &pivot) in panel.iter().zip(flat(centre)).zip(flat(pivots)) {
+                let offsets = column.load(simd).mul_add(-slope, centre);
+                total = (offsets * pivot).mul_add(offsets, total);
             }
+            out.store(total);
         }
     }
 
-    /// [`Self::norms`] for up to eight chosen rows. The arms and the table must be dense.
-    pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> Block {
+    /// [`Self::norms`] for up to [`Self::CHOSEN`] rows. The arms and the table must be dense.
+    pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> [f64; Self::CHOSEN] {
         let Layout::Dense { rows, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
-        let width = self.dimension.div_ceil(LANES);
-        for (lane, &index) in chosen.iter().take(LANES).enumerate() {
-            for (block, &value) in self.panel.iter_mut().zip(flat(&rows[index as usize * width..][..width])) {
-                block.0[lane] = value;
+        let (factors, mut out) = ((&self.work[..], flat(&self.inverse_pivots.blocks)), [Block::default(); 2]);
+        with_size!(self.dimension, size => {
+            let (simd, width, _) = size;
+            for (chosen, panel) in chosen.chunks(LANES).zip(self.panels.chunks_exact_mut(width * LANES)) {
+                let mut group = [&rows[..width]; LANES];
+                group.iter_mut().zip(chosen).for_each(|(row, &index)| *row = &rows[index as usize * width..][..width]);
+                for (block, columns) in panel.as_chunks_mut().0.iter_mut().enumerate() {
+                    transpose(simd, group.map(|row| &row[block]), columns);
+                }
             }
-        }
-        let (pivots, mut norms) = (flat(&self.inverse_pivots.blocks), Block::default());
-        with_size!(self.dimension, size => norms.store(panel_norms(size, &self.work, pivots, &self.panel, (centre, slope))));
-        norms
+            norms(size, factors, (&self.panels, width * LANES), (centre, slope), &mut out[..chosen.len().div_ceil(LANES)]);
+        });
+        bytemuck::cast(out)
     }
 }
 

@@ -5,43 +5,42 @@ use super::simd::*;
 
 /// Rows of this many blocks in all stay in the first-level cache while every tile passes over them.
 const CACHED_BLOCKS: usize = 448;
-/// With this few rows, picking and scaling them beforehand costs more than it saves.
+/// With this few rows, picking them beforehand costs more than it saves.
 const FEW_ROWS: usize = 24;
 
-/// The blocks of scratch that [`gram`] needs for up to this many rows.
-pub fn scratch_len(width: usize, rows: usize) -> usize {
-    if rows <= FEW_ROWS || width == 0 { 0 } else { width * rows.min((CACHED_BLOCKS / width).max(32)) }
+/// Room to list the rows that count.
+#[derive(Clone, Debug, Default)]
+pub struct Picker(Vec<u32>);
+
+impl Picker {
+    /// Makes room for up to this many rows.
+    pub fn fit(&mut self, rows: usize) {
+        self.0.resize(if rows > FEW_ROWS { rows + 2 * LANES } else { 0 }, 0);
+    }
+
+    /// The rows whose weights are above `low` and at most `high`.
+    #[inline(always)]
+    fn pick<S: Simd>(&mut self, simd: S, weights: &[Block], (low, high): (f64, f64)) -> &[u32] {
+        let (list, mut count) = (&mut self.0[..], 0);
+        for (block, weights) in weights.iter().enumerate() {
+            let wanted = weights.load(simd).simd_gt(low) & weights.load(simd).simd_le(high);
+            count += list_marked(block, wanted, &mut list[count..]);
+        }
+        &list[..count]
+    }
 }
 
 /// Overwrites the blocks of `out` on and below its diagonal. `out` has a row for each padded dimension.
-/// The weights must not be negative; rows of weight zero cost nothing.
+/// The weights must not be negative. Rows of weight `cut` or less are left out; with few rows it must be 0.
 #[inline(always)]
-pub fn gram<S: Simd>(size: Size<S>, rows: &[Block], weights: &[Block], scratch: &mut [Block], out: &mut [Block]) {
-    let (simd, width, _) = size;
-    if rows.len() <= FEW_ROWS * width {
-        return Job::<false> { rows, weights: flat(weights), fresh: true }.run(size, out);
-    }
-    let (mut filled, mut fresh) = (0, true);
-    for (block, weights) in weights.iter().enumerate() {
-        let mut roots = Block::default();
-        roots.store(weights.load(simd).sqrt());
-        for index in marked(block, weights.load(simd).simd_gt(0.0)) {
-            for (scaled, row) in scratch[filled..][..width].iter_mut().zip(&rows[index * width..][..width]) {
-                scaled.store(row.load(simd) * roots.0[index % LANES]);
-            }
-            filled += width;
-            if filled == scratch.len() {
-                flush(size, scratch, fresh, out);
-                (filled, fresh) = (0, false);
-            }
-        }
-    }
-    flush(size, &scratch[..filled], fresh, out);
-}
-
-#[inline(always)]
-fn flush<S: Simd>(size: Size<S>, rows: &[Block], fresh: bool, out: &mut [Block]) {
-    // One copy of the tiles serves both calls.
+pub fn gram<S: Simd>(
+    size: Size<S>,
+    rows: &[Block],
+    (weights, cut): (&[Block], f64),
+    picker: &mut Picker,
+    out: &mut [Block],
+) {
+    // One copy of the tiles serves every caller.
     #[inline(never)]
     fn run<S: Simd>(size: Size<S>, job: Job<true>, out: &mut [Block]) {
         size.0.vectorize(
@@ -49,18 +48,66 @@ fn flush<S: Simd>(size: Size<S>, rows: &[Block], fresh: bool, out: &mut [Block])
             || job.run(size, out),
         );
     }
-    run(size, Job { rows, weights: &[], fresh }, out);
+    if rows.len() <= FEW_ROWS * size.1 {
+        return Job::<false> { rows, weights: flat(weights), picked: &[], fresh: true }.run(size, out);
+    }
+    let (picked, each) = (picker.pick(size.0, weights, (cut, f64::INFINITY)), (CACHED_BLOCKS / size.1).max(32));
+    for start in (0..picked.len().max(1)).step_by(each) {
+        let picked = &picked[start..picked.len().min(start + each)];
+        run(size, Job { rows, weights: flat(weights), picked, fresh: start == 0 }, out);
+    }
 }
 
-/// `SCALED` rows already carry the roots of their weights.
+/// `out = Σ wᵢ·rᵢrᵢᵀ·vector` over the rows whose weights are in `range`, without the matrix.
+pub fn apply(
+    rows: &[Block],
+    weights: &[Block],
+    range: (f64, f64),
+    picker: &mut Picker,
+    vector: &[Block],
+    out: &mut [Block],
+) {
+    const GROUP: usize = 4;
+    let (width, out) = (vector.len(), &mut out[..vector.len()]);
+    out.fill(Block::default());
+    vectorized!(simd => {
+        for picked in picker.pick(simd, weights, range).chunks(GROUP) {
+            let (mut group, mut scales) = ([vector; GROUP], [0.0; GROUP]);
+            for n in 0..GROUP {
+                let index = picked[n.min(picked.len() - 1)] as usize;
+                group[n] = &rows[index * width..][..width];
+                scales[n] = if n < picked.len() { flat(weights)[index] } else { 0.0 };
+            }
+            let mut sums = [splat(simd, 0.0); GROUP];
+            for block in 0..width {
+                for n in 0..GROUP {
+                    sums[n] = group[n][block].load(simd).mul_add(vector[block].load(simd), sums[n]);
+                }
+            }
+            for n in 0..GROUP {
+                scales[n] *= sums[n].reduce_sum();
+            }
+            for block in 0..width {
+                let mut sum = group[0][block].load(simd) * scales[0];
+                for n in 1..GROUP {
+                    sum = group[n][block].load(simd).mul_add(scales[n], sum);
+                }
+                out[block].store(out[block].load(simd) + sum);
+            }
+        }
+    });
+}
+
+/// Takes the `picked` rows if `PICKED` is set, and otherwise all.
 #[derive(Clone, Copy)]
-struct Job<'a, const SCALED: bool> {
+struct Job<'a, const PICKED: bool> {
     rows: &'a [Block],
     weights: &'a [f64],
+    picked: &'a [u32],
     fresh: bool,
 }
 
-impl<const SCALED: bool> Job<'_, SCALED> {
+impl<const PICKED: bool> Job<'_, PICKED> {
     #[inline(always)]
     fn run<S: Simd>(self, size: Size<S>, out: &mut [Block]) {
         let mut top = 0;
@@ -104,11 +151,14 @@ impl<const SCALED: bool> Job<'_, SCALED> {
                 }
             }
         }
-        for (index, row) in self.rows.chunks_exact(width).enumerate() {
+        assert!(left + WIDE <= width && top + HIGH <= width * LANES);
+        for at in 0..if PICKED { self.picked.len() } else { self.rows.len() / width } {
+            let index = if PICKED { self.picked[at] as usize } else { at };
+            let row = &self.rows[index * width..][..width];
             let (blocks, down) = (&row[left..][..WIDE], &flat(row)[top..][..HIGH]);
             let mut across = [splat(simd, 0.0); WIDE];
             for j in 0..WIDE {
-                across[j] = if SCALED { blocks[j].load(simd) } else { blocks[j].load(simd) * self.weights[index] };
+                across[j] = blocks[j].load(simd) * self.weights[index];
             }
             for i in 0..HIGH {
                 for j in 0..WIDE {

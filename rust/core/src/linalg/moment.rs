@@ -1,6 +1,6 @@
 //! hₐ = Σₓ weightₓ·⟨a,V⁻¹yₓ⟩² for every arm: how much a pull would help a weighted set of directions.
 
-use super::gram;
+use super::gram::Picker;
 use super::rows::Layout;
 use super::simd::*;
 use super::{Factor, Rows, Symmetric, Vector};
@@ -11,7 +11,7 @@ pub struct Moment {
     /// The vectors V⁻¹y that have weight, and those weights.
     solutions: Vec<Block>,
     weights: Vector,
-    scratch: Vec<Block>,
+    picker: Picker,
     direction: Vector,
     solved: Vector,
 }
@@ -20,7 +20,14 @@ impl Moment {
     pub fn new(arms: &Rows) -> Self {
         let zeros = Vector::zeros(arms.dimension());
         let (matrix, weights) = (Symmetric::new(arms), Vector::default());
-        Self { matrix, solutions: Vec::new(), weights, scratch: Vec::new(), direction: zeros.clone(), solved: zeros }
+        Self {
+            matrix,
+            solutions: Vec::new(),
+            weights,
+            picker: Picker::default(),
+            direction: zeros.clone(),
+            solved: zeros,
+        }
     }
 
     /// For the directions `centre − slope·row`. Writes h, and returns Σ weightₓ·‖yₓ‖²_{V⁻¹}.
@@ -45,7 +52,7 @@ impl Moment {
             factor.solve(&self.solved, &mut self.matrix.diagonal);
             mean = self.solved.sum();
         } else {
-            let (width, mut count) = (self.solved.blocks.len(), 0);
+            let mut count = 0;
             self.matrix.diagonal.blocks.fill(Block::default());
             self.solutions.clear();
             self.weights.resize(weights.len());
@@ -65,8 +72,8 @@ impl Moment {
             });
             if !arms.is_diagonal() {
                 flat_mut(&mut self.weights.blocks)[count..count.next_multiple_of(LANES)].fill(0.0);
-                self.scratch.resize(gram::scratch_len(width, weights.len()), Block::default());
-                self.matrix.set_gram(&self.solutions, &self.weights.blocks[..count.div_ceil(LANES)], &mut self.scratch);
+                self.picker.fit(weights.len());
+                self.matrix.set_gram(&self.solutions, &self.weights.blocks[..count.div_ceil(LANES)], &mut self.picker);
             }
         }
         self.matrix.quadratic_forms(arms, out);

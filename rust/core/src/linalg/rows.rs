@@ -125,10 +125,34 @@ impl Rows {
 
     #[inline(always)]
     pub fn project_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) {
-        let simd = cpu.simd();
+        self.project_each(cpu, [vector], [out]);
+    }
+
+    /// Several projections in one pass over the table.
+    #[inline(always)]
+    pub fn project_each<C: Cpu, const M: usize>(&self, cpu: C, vectors: [&Vector; M], outs: [&mut Vector; M]) {
+        let (simd, mut outs) = (cpu.simd(), outs.map(|out| out.part_mut(cpu)));
         match &self.layout {
-            Layout::Dense { panels, .. } => project_panels(simd, panels, vector.coordinates(cpu), out.part_mut(cpu)),
-            Layout::Diagonal(entries) => multiply(simd, entries.part(cpu), vector.part(cpu), out.part_mut(cpu)),
+            Layout::Dense { panels, .. } => {
+                let (vectors, mut first, len) = (vectors.map(|vector| vector.coordinates(cpu)), 0, outs[0].len());
+                // Four panels at a time hide the latency of a multiply-add.
+                while first < len {
+                    first += match len - first {
+                        1 => project_group::<_, 1, M>(simd, panels, first, vectors, &mut outs),
+                        2 => project_group::<_, 2, M>(simd, panels, first, vectors, &mut outs),
+                        3 => project_group::<_, 3, M>(simd, panels, first, vectors, &mut outs),
+                        _ if M > 1 && !has_room(simd) => {
+                            project_group::<_, 2, M>(simd, panels, first, vectors, &mut outs)
+                        }
+                        _ => project_group::<_, 4, M>(simd, panels, first, vectors, &mut outs),
+                    };
+                }
+            }
+            Layout::Diagonal(entries) => {
+                for (vector, out) in vectors.into_iter().zip(outs) {
+                    multiply(simd, entries.part(cpu), vector.part(cpu), out);
+                }
+            }
         }
     }
 
@@ -154,35 +178,30 @@ pub(super) fn multiply<S: Simd>(simd: S, left: &[Block], right: &[Block], out: &
 }
 
 #[inline(always)]
-fn project_panels<S: Simd>(simd: S, mut panels: &[Block], vector: &[f64], mut out: &mut [Block]) {
-    // Four panels at a time hide the latency of a multiply-add.
-    while out.len() > 1 {
-        let taken = match out.len() {
-            2 => project_group::<S, 2>(simd, panels, vector, out),
-            3 => project_group::<S, 3>(simd, panels, vector, out),
-            _ => project_group::<S, 4>(simd, panels, vector, out),
-        };
-        (panels, out) = (&panels[taken * vector.len()..], &mut out[taken..]);
-    }
-    if out.len() == 1 {
-        project_group::<S, 1>(simd, panels, vector, out);
-    }
-}
-
-#[inline(always)]
-fn project_group<S: Simd, const N: usize>(simd: S, panels: &[Block], vector: &[f64], out: &mut [Block]) -> usize {
-    let mut group = [panels; N];
+fn project_group<S: Simd, const N: usize, const M: usize>(
+    simd: S,
+    panels: &[Block],
+    first: usize,
+    vectors: [&[f64]; M],
+    outs: &mut [&mut [Block]; M],
+) -> usize {
+    let (dimension, mut group) = (vectors[0].len(), [panels; N]);
     for n in 0..N {
-        group[n] = &panels[n * vector.len()..][..vector.len()];
+        group[n] = &panels[(first + n) * dimension..][..dimension];
     }
-    let mut sums = [splat(simd, 0.0); N];
-    for (coordinate, &value) in vector.iter().enumerate() {
-        for n in 0..N {
-            sums[n] = group[n][coordinate].load(simd).mul_add(value, sums[n]);
+    let (vectors, mut sums) = (vectors.map(|vector| &vector[..dimension]), [[splat(simd, 0.0); N]; M]);
+    for coordinate in 0..dimension {
+        for m in 0..M {
+            for n in 0..N {
+                sums[m][n] = group[n][coordinate].load(simd).mul_add(vectors[m][coordinate], sums[m][n]);
+            }
         }
     }
-    for n in 0..N {
-        out[n].store(sums[n]);
+    for m in 0..M {
+        let out = &mut outs[m][first..][..N];
+        for n in 0..N {
+            out[n].store(sums[m][n]);
+        }
     }
     N
 }

@@ -39,6 +39,8 @@ pub fn flat_mut(blocks: &mut [Block]) -> &mut [f64] {
 pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     let best = Level::new();
     match std::env::var("LEPSBAI_FAST_SIMD").as_deref() {
+        #[cfg(feature = "scalar")]
+        Ok("scalar") => Level::fallback(),
         Ok("baseline") => Level::baseline(),
         #[cfg(target_arch = "x86_64")]
         Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
@@ -46,19 +48,32 @@ pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     }
 });
 
-pub fn instruction_set() -> String {
-    let level = format!("{:?}", *LEVEL).to_lowercase();
-    level.split('(').next().unwrap_or_default().to_owned()
-}
-
 /// Compiles the body once per instruction set and runs the chosen one. Whatever the body calls with
 /// `simd` must be `#[inline(always)]`, closures included, or it loses the instruction set.
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {
-        fearless_simd::dispatch!(*$crate::linalg::simd::LEVEL, $simd => $body)
+        fearless_simd::dispatch!(*$crate::linalg::simd::LEVEL, token => {
+            let $simd = token;
+            $crate::linalg::simd::apart(token, #[inline(always)] || $body)
+        })
     };
 }
 pub(crate) use vectorized;
+
+pub fn instruction_set() -> String {
+    let level = format!("{:?}", vectorized!(simd => simd.level())).to_lowercase();
+    level.split('(').next().unwrap_or_default().to_owned()
+}
+
+/// Keeps the baseline's copy of a body out of the caller, whose frame it would swell for every instruction set.
+#[inline(always)]
+pub fn apart<S: Simd, R>(_: S, body: impl FnOnce() -> R) -> R {
+    #[inline(never)]
+    fn call<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+    if const { cfg!(target_arch = "x86_64") && S::f64s::LEN <= 2 } { call(body) } else { body() }
+}
 
 /// An instruction set, and what is known of the sizes at compile time.
 pub trait Cpu: Copy {
@@ -143,20 +158,18 @@ pub fn marked<S: Simd>(block: usize, mask: mask64x8<S>) -> impl Iterator<Item = 
 #[inline(always)]
 pub fn list_marked<S: Simd>(block: usize, mask: mask64x8<S>, list: &mut [u32]) -> usize {
     let bits = mask.to_bitmask() as u8;
-    for (slot, &lane) in list[..LANES].iter_mut().zip(&SET_BITS[bits as usize]) {
-        *slot = (block * LANES) as u32 + u32::from(lane);
-    }
+    list[..LANES].copy_from_slice(&SET_BITS[bits as usize].map(|lane| (block * LANES) as u32 + lane));
     bits.count_ones() as usize
 }
 
 /// The positions of the set bits of each byte, so that [`list_marked`] has no branch to mispredict.
-static SET_BITS: [[u8; LANES]; 256] = {
+static SET_BITS: [[u32; LANES]; 256] = {
     let (mut table, mut byte) = ([[0; LANES]; 256], 0);
     while byte < 256 {
         let (mut bit, mut found) = (0, 0);
         while bit < LANES {
             if byte >> bit & 1 == 1 {
-                table[byte][found] = bit as u8;
+                table[byte][found] = bit as u32;
                 found += 1;
             }
             bit += 1;
@@ -180,6 +193,23 @@ pub fn dot<S: Simd>(simd: S, left: &[Block], right: &[Block]) -> f64 {
 pub fn add_scaled<S: Simd>(simd: S, target: &mut [Block], scale: f64, source: &[Block]) {
     for (target, source) in target.iter_mut().zip(source) {
         target.store(source.load(simd).mul_add(scale, target.load(simd)));
+    }
+}
+
+#[inline(always)]
+pub fn transpose<S: Simd>(simd: S, rows: [&Block; LANES], out: &mut [Block; LANES]) {
+    let mut values = [splat(simd, 0.0); LANES];
+    for n in 0..LANES {
+        values[n] = rows[n].load(simd);
+    }
+    for _ in 0..LANES.ilog2() {
+        let old = values;
+        for n in 0..LANES / 2 {
+            (values[2 * n], values[2 * n + 1]) = old[n].interleave(old[n + LANES / 2]);
+        }
+    }
+    for n in 0..LANES {
+        out[n].store(values[n]);
     }
 }
 
@@ -218,7 +248,9 @@ pub fn exp_near_zero<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     polynomial(x, TAYLOR)
 }
 
-/// ln x. Near 1 a series takes a third of the time of the library's call.
+pub const NEAR_ONE: f64 = 1.0 / 16.0;
+
+/// ln x. Within [`NEAR_ONE`] of 1 a series takes a third of the time of the library's call.
 #[inline(always)]
 pub fn ln<S: Simd>(simd: S, x: f64) -> f64 {
     const MERCATOR: [f64; 14] = {
@@ -229,7 +261,7 @@ pub fn ln<S: Simd>(simd: S, x: f64) -> f64 {
         }
         terms
     };
-    if (x - 1.0).abs() < 1.0 / 16.0 { polynomial(f64x2::splat(simd, x - 1.0), MERCATOR)[0] } else { x.ln() }
+    if (x - 1.0).abs() < NEAR_ONE { polynomial(f64x2::splat(simd, x - 1.0), MERCATOR)[0] } else { x.ln() }
 }
 
 /// Estrin's scheme: a round waits on these polynomials, so depth matters more than operation count.
@@ -244,17 +276,6 @@ fn polynomial<S: Simd, V: SimdFloat<S, Element = f64>>(x: V, terms: [f64; 14]) -
     let low = pairs[3].mul_add(square, pairs[2]).mul_add(fourth, pairs[1].mul_add(square, pairs[0]));
     let high = pairs[6].mul_add(fourth, pairs[5].mul_add(square, pairs[4]));
     high.mul_add(fourth * fourth, low)
-}
-
-/// `found`, by way of a branch: while `guess` is right, the processor goes on without waiting for the search.
-#[inline(always)]
-pub fn predicted(guess: usize, found: usize) -> usize {
-    #[cold]
-    #[inline(never)]
-    fn corrected(found: usize) -> usize {
-        std::hint::black_box(found)
-    }
-    if std::hint::black_box(guess) == found { guess } else { corrected(found) }
 }
 
 /// The least of the numbers offered, and the lowest index that has it.

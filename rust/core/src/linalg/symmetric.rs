@@ -1,6 +1,6 @@
 //! A symmetric matrix that is built, updated and applied, but never inverted.
 
-use super::gram::gram;
+use super::gram::{Picker, gram};
 use super::rows::{Layout, multiply};
 use super::simd::*;
 use super::{Rows, Vector};
@@ -73,9 +73,9 @@ impl Symmetric {
     }
 
     /// Becomes Σ weights[i]·rᵢrᵢᵀ over dense rows.
-    pub(super) fn set_gram(&mut self, rows: &[Block], weights: &[Block], scratch: &mut [Block]) {
+    pub(super) fn set_gram(&mut self, rows: &[Block], weights: &[Block], picker: &mut Picker) {
         let width = self.dimension.div_ceil(LANES);
-        vectorized!(simd => gram((simd, width, self.dimension), rows, weights, scratch, &mut self.dense));
+        vectorized!(simd => gram((simd, width, self.dimension), rows, (weights, 0.0), picker, &mut self.dense));
         let entries = flat_mut(&mut self.dense);
         for row in LANES..self.dimension {
             for column in 0..row / LANES * LANES {

@@ -40,6 +40,10 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     let solved = &inverse * column(&point);
     assert_close(&arms.projected(&point), (&plain * column(&point)).as_slice());
 
+    let (other_point, mut pair) = (vector(random, dimension), [(); 2].map(|()| Vector::zeros(arms.len())));
+    vectorized!(simd => arms.project_each(simd, [&point, &other_point], pair.each_mut()));
+    assert_eq!([&pair[0][..], &pair[1]], [&arms.projected(&point)[..], &arms.projected(&other_point)]);
+
     let mut factor = Factor::of(arms, &weights, 0.1);
     let mut out = Vector::zeros(dimension);
     assert_close(&[factor.solve(&point, &mut out)], &[solved.dot(&column(&point))]);
@@ -53,8 +57,11 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     let offsets = (0..others.len()).map(|index| column(&point) - column(&others.row(index)) * 0.7);
     assert_close(&norms, &offsets.map(|offset| offset.dot(&(&inverse * &offset))).collect::<Vec<_>>());
     if !arms.is_diagonal() {
-        let last = others.len() - 1;
-        assert_close(&factor.chosen_norms(others, &[last as u32, 0], &point, 0.7).0[..2], &[norms[last], norms[0]]);
+        for count in [2, Factor::CHOSEN - 3] {
+            let chosen: Vec<u32> = (0..count).map(|at| (others.len() - 1 - 5 * at % others.len()) as u32).collect();
+            let expected: Vec<f64> = chosen.iter().map(|&row| norms[row as usize]).collect();
+            assert_close(&factor.chosen_norms(others, &chosen, &point, 0.7)[..count], &expected);
+        }
     }
 
     if !arms.is_diagonal() {
@@ -64,6 +71,16 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
             difference.build_difference(ratio, &factor, &reference);
             assert_eq!(difference.is_definite(), ratio > 2.0);
         }
+    }
+    if !arms.is_diagonal() && arms.len() > 24 {
+        // With V = H + L, the x that solves Vx = y also solves Hx = y − Lx.
+        let (mut heavy, mut rest) = (Factor::new(arms), point.clone());
+        heavy.build_above(0.3, arms, &weights, 0.1);
+        heavy.apply_part((0.0, 0.3), arms, &weights, &Vector::from_slice(solved.as_slice()), &mut out);
+        assert!(out.dot(&out) > 0.0);
+        rest.add_scaled(-1.0, &out);
+        heavy.solve(&rest, &mut out);
+        assert_close(&out, solved.as_slice());
     }
     let axes = DMatrix::from_columns(&(0..dimension).map(|index| column(&factor.axis(index))).collect::<Vec<_>>());
     assert_close((&axes * axes.transpose()).as_slice(), inverse.as_slice());
@@ -95,7 +112,7 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
 #[test]
 fn kernels_match_plain_formulas() {
     let random = &mut stream(1, Stream::Algorithm);
-    for dimension in (1..=26).chain([31, 32, 33, 41, 50, 67]) {
+    for dimension in (1..=26).chain([31, 32, 33, 41, 50, 59, 67]) {
         for len in [dimension + 1, 3 * dimension + 7, 420] {
             let arms = Rows::from_fn(len, dimension, |_, row| *row = vector(random, dimension));
             let unit = Rows::diagonal(Vector::from_fn(dimension, |index| 1.0 + index as f64));
@@ -115,6 +132,22 @@ fn exp_matches_the_standard_library() {
     }
     assert_eq!([ours(0.0), ours(-341.0), ours(-1e300), ours(f64::NEG_INFINITY)], [1.0, 0.0, 0.0, 0.0]);
     assert_eq!(ours(f64::INFINITY), ours(EXP_RANGE));
+}
+
+#[test]
+fn ln_matches_the_standard_library() {
+    for step in -3000..3000 {
+        let x = 1.0 + f64::from(step) * 4.1e-5;
+        assert!((vectorized!(simd => ln(simd, x)) - x.ln()).abs() <= 1e-15 * x.ln().abs(), "at {x}");
+    }
+}
+
+#[test]
+fn the_instruction_set_is_the_one_asked_for() {
+    match std::env::var("LEPSBAI_FAST_SIMD").as_deref() {
+        Ok("scalar") => assert_eq!(instruction_set(), "fallback"),
+        _ => assert_ne!(instruction_set(), "fallback"),
+    }
 }
 
 #[test]

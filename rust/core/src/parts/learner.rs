@@ -19,6 +19,7 @@ pub struct AdaHedge {
     /// The mean gain of the last round.
     earned: f64,
     log_experts: f64,
+    inverse_log: f64,
     /// Weights whose exponent is this far below the largest add up to less than rounding, and are set to zero.
     negligible: f64,
     /// The weights to play, exp(η·G): not normalised.
@@ -32,7 +33,17 @@ impl AdaHedge {
         flat_mut(&mut gains.blocks)[experts..].fill(f64::NEG_INFINITY);
         let log_experts = (experts.max(2) as f64).ln();
         let (weights, negligible) = (Vector::filled(experts, 1.0), (f64::EPSILON / 2.0).ln() - log_experts);
-        Self { gains, gap: 0.0, rate: INFINITE_RATE, earned: 0.0, log_experts, negligible, weights, total: experts as f64 }
+        Self {
+            gains,
+            gap: 0.0,
+            rate: INFINITE_RATE,
+            earned: 0.0,
+            log_experts,
+            inverse_log: 1.0 / log_experts,
+            negligible,
+            weights,
+            total: experts as f64,
+        }
     }
 
     pub fn feed(&mut self, gains: &Vector) {
@@ -66,11 +77,12 @@ impl AdaHedge {
             (shift, most) = (shift + most, 0.0);
         }
         self.earned = earned.reduce_sum() * inverse_total;
-        let gap = (self.gap + (shift - self.earned)) + ln(simd, mixed.reduce_sum() * inverse_total) * (1.0 / rate);
+        let gap = (self.gap + (shift - self.earned))
+            + ln(simd, mixed.reduce_sum() * inverse_total) * (self.gap * self.inverse_log);
         self.gap = if gap > self.gap { gap } else { self.gap };
         let lowered = if self.gap > 1.0 / INFINITE_RATE { self.log_experts / self.gap } else { INFINITE_RATE };
         let is_slight = (rate - lowered) * (LARGEST_EXPONENT - self.negligible) < NEAR_ZERO * lowered;
-        let (mut total, cut) = (splat(simd, -0.0), most + self.negligible / self.log_experts * self.gap);
+        let (mut total, cut) = (splat(simd, -0.0), most + self.negligible * self.inverse_log * self.gap);
         for (sum, weight) in sums.iter().zip(weights) {
             let value = match is_slight {
                 true => weight.load(simd) * exp_near_zero(sum.load(simd) * (lowered - rate)),
@@ -93,6 +105,33 @@ mod tests {
         learner.feed(&Vector::from_slice(&[1.0, 4.0, 1.0]));
         assert_eq!(learner.gap, 2.0);
         assert!((learner.weights[0] - (-3.0 * 3.0_f64.ln() / 2.0).exp()).abs() < 1e-15);
+    }
+
+    #[test]
+    fn weights_stay_the_softmax_of_the_gains() {
+        let (mut learner, mut sums) = (AdaHedge::new(11), Vector::zeros(11));
+        for round in 0..20_000 {
+            // A level that jumps now and then, and an expert who falls far behind and comes back.
+            let level = f64::from(round / 3000) * 40.0;
+            let drift = |expert| {
+                if expert > 0 {
+                    0.0
+                } else if round < 5000 {
+                    -1.0
+                } else {
+                    0.4
+                }
+            };
+            let gains = Vector::from_fn(11, |expert| drift(expert) + (round as f64 * (1.0 + expert as f64)).sin());
+            sums.add_scaled(1.0, &gains);
+            learner.feed(&Vector::from_fn(11, |expert| level + gains[expert]));
+            let mut expected = Vector::from_fn(11, |expert| (learner.rate * (sums[expert] - sums.largest())).exp());
+            expected.normalise();
+            for (weight, expected) in learner.weights.iter().zip(expected.iter()) {
+                assert!((weight / learner.total - expected).abs() <= 1e-10 * expected + f64::EPSILON);
+            }
+        }
+        assert!(learner.weights[0] > 0.9 * learner.total);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod aim;
 mod learner;
+mod light;
 mod pairs;
 mod phase;
 mod response;

@@ -1,10 +1,11 @@
 //! The closest alternative λ to an answer under a design V_w.
 
+use super::light::LightArms;
 use super::screen::{Round, Screen};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Vector};
 use crate::problem::{Geometry, Goal};
-use crate::sequential::Estimator;
+use crate::sequential::{Estimator, Foresight};
 
 /// The design `weights + floor`, where `weights` sum to `total`.
 #[derive(Clone, Copy)]
@@ -20,6 +21,7 @@ pub struct BestResponse {
     /// ‖y‖²_{V_w⁻¹} for each rival; under screening, an upper bound that is exact where it matters.
     variances: Vector,
     screen: Option<Box<Screen>>,
+    light: Option<Box<LightArms>>,
     centre: Vector,
     direction: Vector,
     solved: Vector,
@@ -28,9 +30,8 @@ pub struct BestResponse {
     hint: usize,
     /// (leader, rival) of the last response, as the problem numbers them.
     pub pair: (usize, usize),
-    /// ⟨μ̂−λ,a⟩ is `reach` times the entry of `shifts`.
-    pub shifts: Vector,
-    pub reach: f64,
+    shifts: Vector,
+    reach: f64,
 }
 
 impl BestResponse {
@@ -40,6 +41,7 @@ impl BestResponse {
             factor: Factor::new(&geometry.arms),
             variances: Vector::zeros(geometry.answers.len()),
             screen: Screen::new(&geometry.arms, &geometry.answers).filter(|_| screening).map(Box::new),
+            light: LightArms::new(&geometry.arms).filter(|_| screening).map(Box::new),
             centre: zeros.clone(),
             direction: zeros.clone(),
             solved: zeros,
@@ -68,7 +70,10 @@ impl BestResponse {
             self.screen.iter_mut().for_each(|screen| screen.reset());
         }
         answers.rows.combine_in(cpu, [(leader, goal.own)], &mut self.centre);
-        self.factor.build_in(cpu, arms, design.weights, design.floor);
+        match &mut self.light {
+            Some(light) if C::SMALL == 0 => light.build(&mut self.factor, arms, design),
+            _ => self.factor.build_in(cpu, arms, design.weights, design.floor),
+        }
         match &mut self.screen {
             Some(screen) if C::SMALL == 0 => {
                 let round = Round { answers, goal, leader, centre: &self.centre, total: design.total };
@@ -76,22 +81,47 @@ impl BestResponse {
             }
             _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.rival, &mut self.variances),
         }
-        let (rival, cost) = goal.cheapest_in(cpu, leader, &answers.means, &self.variances);
-        // A small round is one chain of waits, and its rival seldom changes.
-        let rival = if C::SMALL > 0 { predicted(self.hint, rival) } else { rival };
+        let (mut rival, mut cost) = goal.cheapest_in(cpu, (leader, self.hint), &answers.means, &self.variances);
         self.reach = 0.0;
-        if cost < f64::INFINITY {
+        while cost < f64::INFINITY {
             answers.rows.combine_in(cpu, [(leader, goal.own), (rival, -goal.rival)], &mut self.direction);
-            let variance = self.factor.solve_in(cpu, &self.direction, &mut self.solved);
-            arms.project_in(cpu, &self.solved, &mut self.shifts);
+            let mut variance = self.factor.solve_in(cpu, &self.direction, &mut self.solved);
+            if let (Some(light), 0) = (&mut self.light, C::SMALL) {
+                variance =
+                    light.correct(&mut self.factor, (arms, design), (&self.direction, variance), &mut self.solved);
+                // The true variance is below its bound, so another rival may now look cheaper.
+                self.variances[rival] = variance.min(self.variances[rival]);
+                let solved_for = rival;
+                (rival, cost) = goal.cheapest(leader, &answers.means, &self.variances);
+                if rival != solved_for {
+                    continue;
+                }
+            }
             let margin = goal.margin(answers.means.at(leader), answers.means.at(rival));
             self.reach = if margin > 0.0 { margin / variance } else { 0.0 };
+            break;
         }
         (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
-        let variance = |direction: &Vector| self.factor.solve(direction, &mut self.solved);
+        let variance = |direction: &Vector| self.factor.solve(direction, &mut self.centre);
         match estimator.outsiders_under(goal, leader, &mut self.direction, variance) {
             Some(outsiders) => self.factor.exceeds(outsiders.eigenvalue_to_beat(cost)),
             None => true,
         }
+    }
+
+    /// ⟨μ̂−λ,a⟩ for each arm a, as a number times a vector. `pull` is the arm that is about to be measured.
+    #[inline(always)]
+    pub fn shifts_in<C: Cpu>(
+        &mut self,
+        cpu: C,
+        estimator: &Estimator,
+        pull: usize,
+        foresight: &mut Option<&mut Foresight>,
+    ) -> (f64, &[Block]) {
+        match foresight {
+            Some(foresight) if C::SMALL == 0 => foresight.project(estimator, pull, &self.solved, &mut self.shifts),
+            _ => estimator.arms.rows.project_in(cpu, &self.solved, &mut self.shifts),
+        }
+        (self.reach, self.shifts.part(cpu))
     }
 }

@@ -93,8 +93,8 @@ impl Screen {
         let twice_cost = |rival: usize, variance: f64| {
             SAFETY * goal.margin(answers.means[leader], answers.means[rival]).max(0.0).powi(2) / variance
         };
-        let mut least = twice_cost(hint, factor.chosen_norms(&answers.rows, &[hint as u32], centre, goal.rival).0[0]);
-        let (mut chosen, mut waiting, mut solved, blocks) = ([0; 2 * LANES], 0, 0, out.blocks.len());
+        let mut least = twice_cost(hint, factor.chosen_norms(&answers.rows, &[hint as u32], centre, goal.rival)[0]);
+        let (mut chosen, mut waiting, mut solved, blocks) = ([0; Factor::CHOSEN + LANES], 0, 0, out.blocks.len());
         let (growth, own_mean) = (SAFETY * self.ratio / total, answers.means[leader]);
         vectorized!(simd => for block in 0..blocks {
             let bounds = self.variances.blocks[block].load(simd) * growth;
@@ -102,10 +102,10 @@ impl Screen {
             let margins = goal.margins(splat(simd, own_mean), answers.means.blocks[block].load(simd)).max(0.0);
             let suspects = !(margins * margins).simd_gt(bounds * least) & goal.rivals_in(simd, block, leader, answers.means.len());
             waiting += list_marked(block, suspects, &mut chosen[waiting..]);
-            while waiting >= LANES || (waiting > 0 && block + 1 == blocks) {
-                let group = &chosen[waiting.saturating_sub(LANES)..waiting];
+            while waiting >= Factor::CHOSEN || (waiting > 0 && block + 1 == blocks) {
+                let group = &chosen[waiting.saturating_sub(Factor::CHOSEN)..waiting];
                 let exact = factor.chosen_norms(&answers.rows, group, centre, goal.rival);
-                for (&rival, variance) in group.iter().zip(exact.0) {
+                for (&rival, variance) in group.iter().zip(exact) {
                     out[rival as usize] = variance;
                     least = least.min(twice_cost(rival as usize, variance));
                 }

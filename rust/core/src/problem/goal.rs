@@ -119,16 +119,34 @@ impl Goal {
 
     /// The rival with the least cost max(g,0)²/(2·variance), and that cost; infinite if there is no rival.
     pub fn cheapest(&self, answer: usize, means: &Vector, variances: &Vector) -> (usize, f64) {
-        vectorized!(simd => self.cheapest_in(simd, answer, means, variances))
+        vectorized!(simd => self.cheapest_in(simd, (answer, answer), means, variances))
     }
 
+    /// `hint` is an answer that is likely to be the cheapest rival.
     #[inline(always)]
-    pub fn cheapest_in<C: Cpu>(&self, cpu: C, answer: usize, means: &Vector, variances: &Vector) -> (usize, f64) {
+    pub fn cheapest_in<C: Cpu>(
+        &self,
+        cpu: C,
+        (answer, hint): (usize, usize),
+        means: &Vector,
+        variances: &Vector,
+    ) -> (usize, f64) {
         let simd = cpu.simd();
         let own = splat(simd, means.at(answer));
+        if C::SMALL > 0 {
+            // A small round is one chain of waits. Checking the hint is a branch, which nothing waits for.
+            let (margins, all) = (self.margins(own, means.blocks[0].load(simd)).max(0.0), &variances.blocks[0]);
+            let (squares, margin) = (margins * margins, self.margin(own[0], means.at(hint)).max(0.0));
+            let (square, variance) = (margin * margin, all.0[hint % LANES]);
+            let as_cheap =
+                !(squares * variance).simd_gt(all.load(simd) * square) & self.rivals_in(simd, 0, answer, means.len());
+            if as_cheap.to_bitmask() == 1 << (hint % LANES) && variance > 0.0 {
+                return (hint, square / variance / 2.0);
+            }
+        }
         let mut least = Least::new(simd);
         for (block, (others, variances)) in means.part(cpu).iter().zip(variances.part(cpu)).enumerate() {
-            let margins = self.margins(own, others.load(simd)).max(0.0);
+            let margins = self.margins(own, others.load(simd)).max_precise(0.0);
             let costs = margins * margins / variances.load(simd);
             least.offer(indexes(simd, block), costs, self.rivals_in(simd, block, answer, means.len()));
         }

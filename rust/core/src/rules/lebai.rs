@@ -55,6 +55,8 @@ pub struct LeBai {
     options: Options,
     /// 4M²L².
     cap: f64,
+    /// 1/K.
+    even: f64,
     schedule: Option<Schedule>,
     oracle: Option<Box<Oracle>>,
     learner: AdaHedge,
@@ -77,6 +79,7 @@ impl Options {
         Ok(LeBai {
             options: self.clone(),
             cap: (2.0 * bound * problem.longest_arm).powi(2).min(f64::MAX),
+            even: 1.0 / arms as f64,
             schedule,
             oracle: (self.leader == Leader::Furthest).then(|| Box::new(Oracle::new(problem))),
             learner: AdaHedge::new(arms),
@@ -87,40 +90,53 @@ impl Options {
     }
 }
 
-impl Rule for LeBai {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
-        let (problem, estimator) = (view.problem, view.estimator);
-        let (round, arms) = (estimator.round(), self.gains.len() as i32 as f64);
-        let leader = match &mut self.oracle {
-            Some(oracle) => oracle.furthest(problem, &estimator.answers().means, Accuracy::ROUND)?.0,
-            None => view.standing.leader,
-        };
-        let optimism = match self.options.bonus {
-            Bonus::Log => 2.0 * round.ln(),
-            Bonus::Theorem => 2.0 * kaufmann_koolen(arms, (round - 1.0).powi(2).max(arms), (round - 1.0).ln() * 2.0 / 3.0),
-            Bonus::None => 0.0,
-        };
-        // w = forced/K + (1 − forced)·w^L.
-        let forced = if self.options.forced_exploration { 1.0 / round } else { 0.0 };
-        let floor = if forced > 0.0 { 1.0 / ((round - 1.0) * arms) } else { DESIGN_FLOOR / arms };
-        Ok(specialized!(estimator.small, cpu => {
-            let simd = cpu.simd();
+fn theorem_bonus(round: f64, arms: f64) -> f64 {
+    2.0 * kaufmann_koolen(arms, (round - 1.0).powi(2).max(arms), (round - 1.0).ln() * 2.0 / 3.0)
+}
+
+impl LeBai {
+    /// One round of the game against the closest alternative to `leader`.
+    #[inline(always)]
+    fn play<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> usize {
+let (problem, estimator) = (view.problem, view.estimator);
+            let (simd, round) = (cpu.simd(), estimator.round());
+            let optimism = match self.options.bonus {
+                Bonus::Log => 2.0 * estimator.log_round(simd),
+                Bonus::Theorem => theorem_bonus(round, self.gains.len() as f64),
+                Bonus::None => 0.0,
+            };
+            // w = forced/K + (1 − forced)·w^L.
+            let (forced, floor) = match self.options.forced_exploration {
+                true => (1.0 / round, self.even / (round - 1.0)),
+                false => (0.0, self.even * DESIGN_FLOOR),
+            };
             let (weights, total) = (&self.learner.weights, self.learner.total);
             let design = Weights { weights, total, floor: floor * total };
             view.needs_more_answers = !self.response.respond_in(cpu, estimator, &problem.goal, leader, design);
             if view.needs_more_answers {
                 return 0;
             }
-            let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) / total, forced / arms);
-            let blocks = self.gains.part_mut(cpu).iter_mut().zip(self.response.shifts.part(cpu)).zip(estimator.arms.norms.part(cpu));
+            let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
+            let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
+            let blocks = self.gains.part_mut(cpu).iter_mut().zip(shifts).zip(estimator.arms.norms.part(cpu));
             for ((gain, shift), norm) in blocks {
                 let bonus = (norm.load(simd) * optimism).min(self.cap).sqrt();
-                let optimistic = shift.load(simd).abs().mul_add(self.response.reach, bonus);
-                gain.store(optimistic * optimistic * (1.0 - forced));
+                let optimistic = shift.load(simd).abs().mul_add(reach, bonus);
+                gain.store(optimistic * (optimistic * (1.0 - forced)));
             }
             self.learner.feed_in(cpu, &self.gains);
             arm
-        }))
+    }
+}
+
+impl Rule for LeBai {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        let (problem, estimator) = (view.problem, view.estimator);
+        let leader = match &mut self.oracle {
+            Some(oracle) => oracle.furthest(problem, &estimator.answers().means, Accuracy::ROUND)?.0,
+            None => view.standing.leader,
+        };
+        Ok(specialized!(estimator.small, cpu => self.play(cpu, view, leader)))
     }
 
     fn opens_with_basis(&self) -> bool {

@@ -57,22 +57,23 @@ impl Rule for Game {
     fn next(&mut self, view: &mut View) -> Result<usize> {
         let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), self.gains.len());
         let learner = self.learners.entry(estimator.id(leader)).or_insert_with(|| AdaHedge::new(arms));
-        // Both h and the cap on a gain, as in the authors' code.
-        let log_round = estimator.round().ln();
         Ok(specialized!(estimator.small, cpu => {
             let simd = cpu.simd();
+            // Both h and the cap on a gain, as in the authors' code.
+            let log_round = estimator.log_round(simd);
             let design = Weights { weights: &learner.weights, total: learner.total, floor: learner.total * (DESIGN_FLOOR / arms as f64) };
             view.needs_more_answers = !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design);
             if view.needs_more_answers {
                 return 0;
             }
             let arm = self.tracker.track_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
-            for (block, (gain, shift)) in self.gains.part_mut(cpu).iter_mut().zip(self.response.shifts.part(cpu)).enumerate() {
+            let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
+            for (block, (gain, shift)) in self.gains.part_mut(cpu).iter_mut().zip(shifts).enumerate() {
                 let variance = match self.widths {
                     Widths::Linear => estimator.arms.norms.blocks[block].load(simd),
                     Widths::Independent => estimator.counts.blocks[block].load(simd).max(1.0).recip(),
                 };
-                let optimistic = shift.load(simd).abs().mul_add(self.response.reach, (variance * (2.0 * log_round)).sqrt());
+                let optimistic = shift.load(simd).abs().mul_add(reach, (variance * (2.0 * log_round)).sqrt());
                 gain.store((optimistic * optimistic * 0.5).min(log_round));
             }
             learner.feed_in(cpu, &self.gains);

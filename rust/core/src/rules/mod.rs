@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::linalg::Vector;
 use crate::problem::{Problem, Tally};
 use crate::random::Random;
-use crate::sequential::{Estimator, Schedule, Threshold};
+use crate::sequential::{Estimator, Foresight, Schedule, Threshold};
 
 macro_rules! register {
     ($($name:literal => $variant:ident in $module:ident,)*) => {
@@ -62,13 +62,14 @@ pub struct View<'a> {
     /// Pulls that are still out count here, at their predicted values.
     pub estimator: &'a Estimator,
     /// The recommendation z_t, with its cheapest rival.
-    pub standing: Standing,
+    pub standing: &'a Standing,
     /// z*.
     pub greedy: usize,
     /// Only what was really measured.
     pub observed: &'a [Tally],
     pub threshold: &'a mut Threshold,
     pub random: &'a mut Random,
+    pub foresight: Option<&'a mut Foresight>,
     /// Set by a rule, before it changes anything, if its choice might be an answer outside the shortlist.
     /// It is then asked again with a longer one.
     pub needs_more_answers: bool,

@@ -12,6 +12,8 @@ const REFRESH_GROWTH: u64 = 32;
 const REFRESH_STEPS: u64 = 1 << 14;
 /// A step that shrinks a variance by more than this would lose digits.
 const LARGEST_SHRINK: f64 = 1e3;
+/// A table of this many numbers fits a first-level cache.
+const CACHED_ENTRIES: usize = 6000;
 
 /// What the estimator tracks for each row of a table.
 #[derive(Clone, Debug)]
@@ -44,6 +46,33 @@ impl Tracked {
     }
 }
 
+/// The costly part of a coming step, which a rule can get done in a pass over the arms that it makes anyway.
+#[derive(Clone, Debug)]
+pub struct Foresight {
+    /// The estimator's version, and the arm.
+    step: Option<(u64, usize)>,
+    row: Vector,
+    solved: Vector,
+    moved: Vector,
+}
+
+impl Foresight {
+    /// `None` if the arms stay in the cache between passes.
+    pub fn new(arms: &Rows) -> Option<Box<Self>> {
+        let zeros = Vector::zeros(arms.dimension());
+        (arms.work() > CACHED_ENTRIES)
+            .then(|| Box::new(Self { step: None, row: zeros.clone(), solved: zeros, moved: Vector::zeros(arms.len()) }))
+    }
+
+    /// Projects `vector` on the arms, and prepares for a pull of `arm`.
+    pub fn project(&mut self, estimator: &Estimator, arm: usize, vector: &Vector, out: &mut Vector) {
+        estimator.arms.rows.copy_row(arm, 1.0, &mut self.row);
+        estimator.inverse.apply(&self.row, &mut self.solved);
+        vectorized!(simd => estimator.arms.rows.project_each(simd, [vector, &self.solved], [out, &mut self.moved]));
+        self.step = Some((estimator.version, arm));
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Estimator {
     pub tallies: Vec<Tally>,
@@ -71,6 +100,8 @@ pub struct Estimator {
     /// The [`Cpu::SMALL`] that the problem fits.
     pub small: usize,
     refresh_at: u64,
+    /// The inverse and the logarithm of a recent round, since [`ln`] is quickest near 1.
+    anchor: (f64, f64),
     /// det V_N is exp(`log_determinant`) times `growth`, which spares a logarithm in each step.
     log_determinant: f64,
     growth: f64,
@@ -98,6 +129,7 @@ impl Estimator {
             gain: 0.0,
             small: if arms.len().max(answers.len()) <= LANES { arms.dimension() } else { 0 },
             refresh_at: 0,
+            anchor: (1.0, 0.0),
             log_determinant: 0.0,
             growth: 1.0,
             row: zeros.clone(),
@@ -172,6 +204,13 @@ impl Estimator {
         (self.total + 1) as i64 as f64
     }
 
+    /// The logarithm of [`Self::round`].
+    #[inline(always)]
+    pub fn log_round<S: Simd>(&self, simd: S) -> f64 {
+        let (inverse, log) = self.anchor;
+        log + ln(simd, self.round() * inverse)
+    }
+
     /// ln det V_N.
     pub fn log_determinant(&self) -> f64 {
         self.log_determinant + self.growth.ln()
@@ -188,18 +227,22 @@ impl Estimator {
 
     /// Takes new samples into a fit that already exists.
     #[inline]
-    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample]) {
+    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample], mut foresight: Option<&mut Foresight>) {
         let mut stale = samples.len() > 2 + geometry.dimension() / 2;
         for sample in samples {
             self.count(sample);
             stale |=
                 self.total >= self.refresh_at || sample.tally.size() * self.arms.norms.at(sample.arm) > LARGEST_SHRINK;
             if !stale {
-                self.step(sample.arm, sample.tally.size(), sample.tally.mean * geometry.inverse_scales[sample.arm]);
+                let value = sample.tally.mean * geometry.inverse_scales[sample.arm];
+                self.step(sample.arm, sample.tally.size(), value, foresight.take());
             }
         }
         if stale {
             self.refresh(geometry);
+        }
+        if self.round() * self.anchor.0 >= 1.0 + NEAR_ONE {
+            self.anchor = (1.0 / self.round(), self.round().ln());
         }
     }
 
@@ -215,31 +258,43 @@ impl Estimator {
             arm,
             tally: Tally { count, mean: self.arms.means[arm] / geometry.inverse_scales[arm], spread: 0.0 },
         }));
-        self.observe(geometry, scratch);
+        self.observe(geometry, scratch, None);
     }
 
     /// The Sherman-Morrison step.
     #[inline(always)]
-    fn step(&mut self, arm: usize, count: f64, value: f64) {
+    fn step(&mut self, arm: usize, count: f64, value: f64, foresight: Option<&mut Foresight>) {
         let shrink = 1.0 + count * self.arms.norms.at(arm);
         let (gain, residual) = (count / shrink, value - self.arms.means.at(arm));
-        specialized!(self.small, cpu => {
-            self.arms.rows.combine_in(cpu, [(arm, 1.0)], &mut self.row);
-            self.inverse.apply_in(cpu, &self.row, &mut self.solved);
-            self.arms.rows.project_in(cpu, &self.solved, &mut self.arms.moved);
-            self.arms.step(cpu, gain, residual);
-            if let Some(answers) = &mut self.answers {
-                answers.rows.project_in(cpu, &self.solved, &mut answers.moved);
-                answers.step(cpu, gain, residual);
-            }
-            self.inverse.add_outer_in(cpu, -gain, &self.solved);
-            add_scaled(cpu.simd(), self.parameter.part_mut(cpu), gain * residual, self.solved.part(cpu));
-        });
+        let mut unforeseen = Some(arm);
+        if let Some(known) = foresight.filter(|known| known.step == Some((self.version, arm))) {
+            std::mem::swap(&mut self.solved, &mut known.solved);
+            std::mem::swap(&mut self.arms.moved, &mut known.moved);
+            unforeseen = None;
+        }
+        specialized!(self.small, cpu => self.step_in(cpu, unforeseen, gain, residual));
         (self.gain, self.version) = (gain, self.version + 1);
         self.growth *= shrink;
         if self.growth > 1e200 {
             (self.log_determinant, self.growth) = (self.log_determinant(), 1.0);
         }
+    }
+
+    /// `arm` is `None` if its projections are in place.
+    #[inline(always)]
+    fn step_in<C: Cpu>(&mut self, cpu: C, arm: Option<usize>, gain: f64, residual: f64) {
+        if let Some(arm) = arm {
+            self.arms.rows.combine_in(cpu, [(arm, 1.0)], &mut self.row);
+            self.inverse.apply_in(cpu, &self.row, &mut self.solved);
+            self.arms.rows.project_in(cpu, &self.solved, &mut self.arms.moved);
+        }
+        self.arms.step(cpu, gain, residual);
+        if let Some(answers) = &mut self.answers {
+            answers.rows.project_in(cpu, &self.solved, &mut answers.moved);
+            answers.step(cpu, gain, residual);
+        }
+        self.inverse.add_outer_in(cpu, -gain, &self.solved);
+        add_scaled(cpu.simd(), self.parameter.part_mut(cpu), gain * residual, self.solved.part(cpu));
     }
 
     /// Solves from the tallies, which must span the space.

@@ -11,7 +11,7 @@ mod variances;
 
 use std::sync::Arc;
 
-pub use estimator::{Estimator, Tracked};
+pub use estimator::{Estimator, Foresight, Tracked};
 pub use recommend::Recommend;
 use recommend::Recommender;
 pub use schedule::{Grid, Schedule, Update};
@@ -75,7 +75,11 @@ impl Sequential {
         let mut initial = Vector::filled(problem.arms.len(), f64::from(!rule.opens_with_basis()));
         problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
         Ok(Self {
-            tools: Tools { threshold: Threshold::new(name, problem, &initial)?, random: stream(0, Stream::Algorithm) },
+            tools: Tools {
+                threshold: Threshold::new(name, problem, &initial)?,
+                random: stream(0, Stream::Algorithm),
+                foresight: Foresight::new(&problem.arms),
+            },
             threshold_floor: 0.0,
             initial: Arc::new(initial),
             ready: false,
@@ -172,7 +176,7 @@ impl Engine for Sequential {
             }
             self.state.estimator.refresh(&self.problem);
         } else {
-            self.state.estimator.observe(&self.problem, samples);
+            self.state.estimator.observe(&self.problem, samples, self.tools.foresight.as_deref_mut());
         }
         let (due, tested) = self.schedule.as_mut().map_or((true, true), |schedule| {
             let due = schedule.is_due(self.state.estimator.total, &mut self.tools.random);

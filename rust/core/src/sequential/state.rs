@@ -1,6 +1,6 @@
 //! The estimate with its recommendation, kept consistent as the shortlist changes.
 
-use super::{Estimator, Recommend, Recommender, Threshold};
+use super::{Estimator, Foresight, Recommend, Recommender, Threshold};
 use crate::engine::Standing;
 use crate::error::Result;
 use crate::problem::{Problem, Tally};
@@ -18,6 +18,7 @@ pub struct State {
 pub struct Tools {
     pub threshold: Threshold,
     pub random: Random,
+    pub foresight: Option<Box<Foresight>>,
 }
 
 impl State {
@@ -65,11 +66,12 @@ impl State {
         View {
             problem,
             estimator: &self.estimator,
-            standing: self.recommender.standing,
+            standing: &self.recommender.standing,
             greedy: self.recommender.greedy,
             observed: observed.unwrap_or(&self.estimator.tallies),
             threshold: &mut tools.threshold,
             random: &mut tools.random,
+            foresight: tools.foresight.as_deref_mut(),
             needs_more_answers: false,
         }
     }

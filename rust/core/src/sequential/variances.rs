@@ -13,6 +13,8 @@ const CANCELLATION: f64 = 1e-5;
 pub struct Variances {
     pub values: Vector,
     answer: usize,
+    /// The last one that was found cheapest.
+    rival: usize,
     version: u64,
     direction: Vector,
     solved: Vector,
@@ -21,7 +23,14 @@ pub struct Variances {
 impl Variances {
     pub fn new(dimension: usize, answers: usize) -> Self {
         let zeros = Vector::zeros(dimension);
-        Self { values: Vector::zeros(answers), answer: usize::MAX, version: 0, direction: zeros.clone(), solved: zeros }
+        Self {
+            values: Vector::zeros(answers),
+            answer: usize::MAX,
+            rival: 0,
+            version: 0,
+            direction: zeros.clone(),
+            solved: zeros,
+        }
     }
 
     pub fn update(&mut self, estimator: &Estimator, goal: &Goal, answer: usize) -> &Vector {
@@ -89,6 +98,8 @@ impl Variances {
     #[inline(always)]
     pub fn cheapest_in<C: Cpu>(&mut self, cpu: C, estimator: &Estimator, goal: &Goal, answer: usize) -> (usize, f64) {
         self.update_in(cpu, estimator, goal, answer);
-        goal.cheapest_in(cpu, answer, &estimator.answers().means, &self.values)
+        let cheapest = goal.cheapest_in(cpu, (answer, self.rival), &estimator.answers().means, &self.values);
+        self.rival = cheapest.0;
+        cheapest
     }
 }

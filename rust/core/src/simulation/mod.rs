@@ -2,6 +2,8 @@
 
 mod environment;
 mod study;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

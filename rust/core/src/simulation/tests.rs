@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use lepsbai_core::problem::{Features, Table};
-use lepsbai_core::random::generic_weight;
-use lepsbai_core::settings::{Settings, from_json};
-use lepsbai_core::simulation::{Instance, Simulation, Tracing};
+use crate::problem::{Features, Table};
+use crate::random::generic_weight;
+use crate::settings::{Settings, from_json};
+use crate::simulation::{Instance, Simulation, Tracing};
 
 fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
     let values: Vec<f64> = (0..dimension * arms).map(|at| generic_weight(at) - 0.75).collect();
@@ -28,7 +28,7 @@ fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
 
 #[test]
 fn rounds_allocate_nothing() {
-    for (dimension, arms) in [(2, 4), (6, 6), (12, 20), (10, 200)] {
+    for (dimension, arms) in [(2, 4), (6, 6), (12, 20), (10, 200), (26, 260)] {
         assert_eq!(allocations(dimension, arms, 10), allocations(dimension, arms, 3000), "d = {dimension}, K = {arms}");
     }
 }
