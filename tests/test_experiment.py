@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import lepsbai_fast as fast
-from support import MULTIPLICATIVE, assert_rate_at_most, assert_same_mean, bernoulli, finish, gaussian
+from support import MULTIPLICATIVE, assert_rate_at_most, assert_same_mean, bernoulli, finish, gaussian, python
 
 ENGINES = pytest.mark.parametrize("algorithm", ["batched", "lebai"])
 HARD = fast.instances.hard()
@@ -304,3 +304,60 @@ def test_identify_keeps_the_data_when_the_measurement_fails():
 def test_identify_gives_up_on_values_without_noise():
     with pytest.raises(ValueError, match="unknown sigma"):
         fast.identify(lambda arms: arms * 1.0, np.eye(2), 0.1, 0.1, fast.Gaussian())
+
+
+def test_equal_readings_in_totals_are_not_taken_for_lost_digits():
+    experiment = fast.Experiment(np.eye(3), 0.1, 0.05, fast.Gaussian(), seed=0)
+    values = np.array([[59.7, 59.7], [60.1, 61.3], [58.2, 60.4]])
+    assert experiment.ask(6).counts.tolist() == [2, 2, 2]
+    with pytest.raises(ValueError, match="lost their spread"):
+        experiment.tell_totals([2, 2, 2], (values + 1e9).sum(axis=1), ((values + 1e9) ** 2).sum(axis=1))
+    experiment.tell_totals([2, 2, 2], values.sum(axis=1), (values**2).sum(axis=1))
+    np.testing.assert_allclose(experiment.result().means, values.mean(axis=1))
+
+
+def test_an_old_log_does_not_slow_the_evidence():
+    means = [1, 0.5, 0.3, 0]
+
+    def new_samples(seed, logged):
+        experiment, measure = (
+            fast.Experiment(np.eye(4), 0.01, 0.05, fast.Gaussian(1), seed=seed),
+            gaussian(means, 1, seed),
+        )
+        experiment.add_batch(np.arange(logged) % 4, measure(np.arange(logged) % 4))
+        return finish(experiment, measure).samples - logged
+
+    plain, guided = (np.array([new_samples(seed, logged) for seed in range(100)]) for logged in (0, 40_000))
+    assert guided.mean() <= plain.mean() + 3 * np.sqrt((plain.var() + guided.var()) / 100)
+
+
+def test_a_signal_during_ask_changes_nothing_and_cannot_hang():
+    code = """
+        import copy, signal
+        arms = fast.instances.sphere(20, 60).arms
+        experiment = fast.Experiment(arms, 0.01, 0.05, fast.Gaussian(1), algorithm="lebai", model_check=False, seed=0)
+        opening = experiment.ask().arms
+        experiment.tell(opening, arms[opening] @ arms[0])
+        untouched = copy.deepcopy(experiment)
+        signal.signal(signal.SIGALRM, lambda *_: experiment.done)
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        try:
+            experiment.ask(1_000_000)
+        except RuntimeError as error:
+            print(np.array_equal(experiment.ask(100).counts, untouched.ask(100).counts), error)
+    """
+    assert python(code).startswith("True the experiment is inside the call")
+
+
+def test_spent_batches_are_named_as_the_reason():
+    rule = fast.algorithms.Batched(max_batches=1)
+    experiment = fast.Experiment(np.eye(2), 0.1, 0.05, fast.Gaussian(1), algorithm=rule)
+    experiment.ask()
+    with pytest.raises(ValueError, match="max_batches"):
+        experiment.ask()
+
+
+def test_messages_keep_a_name_as_it_was_written():
+    experiment = fast.Experiment(fast.Options(["नमस्ते", "b"]), 0.1, 0.05, fast.Gaussian(1))
+    with pytest.raises(ValueError, match="नमस्ते"):
+        experiment.tell([0], [1.0])

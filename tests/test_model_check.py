@@ -111,3 +111,61 @@ def test_going_on_with_unknown_noise():
     )
     assert finish(experiment, measure).status == "model-rejected"
     assert finish(experiment.with_model(np.eye(3), noise=fast.Gaussian()), measure).certified
+
+
+def many_small_misfits(misfit):
+    """200 arms in a plane of five dimensions, each with a narrow two-point noise inside a wide declared range."""
+    rng = np.random.default_rng(1)
+    arms = np.c_[np.ones(200), rng.uniform(-1, 1, (200, 4))]
+    means = arms @ [0.4, 0.03, 0.02, -0.02, 0.01] + misfit * rng.choice([-1, 1], 200)
+    return arms, lambda asked, rng: means[asked] + 0.2 * rng.choice([-1, 1], len(asked))
+
+
+@pytest.mark.parametrize("misfit", [0, 0.07])
+def test_small_misfits_on_many_bounded_arms_add_up(misfit):
+    (arms, measure), rejected = many_small_misfits(misfit), 0
+    for seed in range(40):
+        experiment, rng = fast.Experiment(arms, 1e-4, 1e-9, fast.Bounded(0, 1), seed=seed), np.random.default_rng(seed)
+        for _ in range(14):
+            experiment.add_batch(np.arange(200), measure(np.arange(200), rng), fixed_design=True)
+        rejected += experiment.result().status == "model-rejected"
+    if misfit:
+        assert rejected >= 36
+    else:
+        assert_rate_at_most(rejected, 40, 0.009)
+
+
+def test_one_wild_arm_is_not_taken_for_a_bad_one():
+    means, sigmas = np.r_[0.5, np.zeros(18), 1], np.r_[np.full(19, 0.1), 10]
+
+    def measure(seed):
+        rng = np.random.default_rng(seed)
+        return lambda arms: rng.normal(means[arms], sigmas[arms])
+
+    results = [
+        fast.identify(measure(seed), np.eye(20), 0.2, 0.05, fast.Gaussian(), max_samples=3000, seed=seed)
+        for seed in range(200)
+    ]
+    assert_rate_at_most(sum(result.certified and result.answer != 19 for result in results), 200, 0.05)
+    rejected = [result for result in results if result.status == "model-rejected"]
+    assert len(rejected) >= 170
+    assert all("noise is unequal: arm 19" in result.message for result in rejected)
+
+
+@pytest.mark.parametrize("sigmas", [[1] * 6, [1, 1, 1, 1, 1, 1.8]])
+def test_like_spreads_are_seldom_rejected(sigmas):
+    def measure(seed):
+        rng = np.random.default_rng(seed)
+        return lambda arms: rng.normal(arms / 20, np.array(sigmas)[arms])
+
+    assert_rate_at_most(len(rejections(np.eye(6), fast.Gaussian(), measure, 300)), 300, 0.0045)
+
+
+@pytest.mark.parametrize("limit", [{"max_samples": 3000}, {"algorithm": fast.algorithms.Batched(max_batches=3)}])
+def test_totals_without_squares_are_certified_when_no_more_can_be_asked(limit):
+    experiment = fast.Experiment(np.eye(2), 0.1, 0.05, fast.Gaussian(1), seed=0, **limit)
+    for _ in range(3):
+        note, counts = experiment.result().note, experiment.ask(1000).counts
+        experiment.tell_totals(counts, counts * [0, 1])
+    assert "a total without its sum of squares counts as one" in note
+    assert (experiment.result().certified, experiment.result().answer) == (True, 1)

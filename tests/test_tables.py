@@ -180,20 +180,21 @@ def test_plots_show_the_data():
 
 
 @pytest.mark.parametrize(
-    ("means", "words"),
-    [([np.nan, 2.0, 1.0], "1 of the 3 answers cannot be estimated"), ([np.nan] * 3, "No answer can be estimated")],
+    ("measured", "words"), [(["b", "c"], "1 of the 3 answers cannot be estimated"), ([], "Running after 0 samples")]
 )
-def test_means_that_are_not_known_yet(means, words):
+def test_means_that_are_not_known_yet(measured, words):
     experiment = fast.Experiment(fast.Options(["a", "b", "c"]), 0.1, 0.1, fast.Gaussian(1), seed=0)
-    experiment.add_batch(["b", "c"], [2, 1])
+    experiment.add_batch(measured, [-1, -2][: len(measured)])
     result = experiment.result()
-    result.means = np.array(means)
+    assert result.estimable.tolist() == [name in measured for name in "abc"]
+    assert result.means.tolist() == ([-1.5, -1, -2] if measured else [0, 0, 0])
+    assert result.to_frame()["mean"].isna().tolist() == [name not in measured for name in "abc"]
     assert copy.deepcopy(result) == result
     assert words in result.message
     assert "nan" not in result._repr_html_()
     ax = fast.plots.limits(result)
     ax.figure.canvas.draw()
-    assert ax.get_yticklabels()[0].get_text() == "b"
+    assert ax.get_yticklabels()[0].get_text() == result.name == ("b" if measured else "a")
     pyplot.close("all")
 
 

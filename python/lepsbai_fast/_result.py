@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._checks import Floats, Integers
+from ._checks import Flags, Floats, Integers
 from ._display import beside, frame, html_table
 from ._value import Value
 
@@ -69,7 +69,9 @@ class Result(Value):
     estimate: Floats
     """μ̂, by least squares."""
     means: Floats
-    """The estimated mean of each answer; NaN where the data cannot estimate it yet."""
+    """The estimated mean of each answer; one that is not `estimable` gets the average of the others."""
+    estimable: Flags
+    """Whether the data can estimate each answer's mean yet."""
     limits: Floats
     """(low, high) for each answer's mean. They hold together with probability 1 − δ, a δ of their own."""
     rival: int | None
@@ -159,7 +161,7 @@ class Result(Value):
             return " ".join(parts)
         state = "The budget ran out" if self.status == "budget" else "Running"
         parts = [f"{state} after {self.samples:,} samples."]
-        unknown = np.isnan(self.means)
+        unknown = ~self.estimable
         if self.samples and unknown.all() and not math.isfinite(self.certified_eps):
             parts.append("No answer can be estimated yet.")
         elif self.samples:
@@ -175,11 +177,16 @@ class Result(Value):
             parts.append(f"About {float(f'{self.forecast:.2g}'):,.0f} more samples should do.")
         return " ".join([*parts, self.note] if self.note else parts)
 
+    @property
+    def _shown_means(self) -> Floats:
+        """Tables and plots leave a gap for a mean that is not known."""
+        return np.where(self.estimable, self.means, np.nan)
+
     def _columns(self) -> dict[str, Any]:
         rows = np.arange(len(self.means))
         own = {
             "name": self.answer_names,
-            "mean": self.means,
+            "mean": self._shown_means,
             "low": self.limits[:, 0],
             "high": self.limits[:, 1],
         }
@@ -191,7 +198,7 @@ class Result(Value):
 
     def _nearest(self, count: int) -> list[int]:
         """The pick, and the answers whose means are nearest to its. Those with no mean come last."""
-        distances = np.abs(self.means - self.means[self.answer])
+        distances = np.abs(self._shown_means - self.means[self.answer])
         distances[self.answer] = -1
         return [int(row) for row in np.argsort(distances, kind="stable")[:count]]
 

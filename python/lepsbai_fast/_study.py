@@ -15,7 +15,6 @@ from ._result import Result
 from ._run import run
 from ._settings import Settings
 from ._value import Value
-from .algorithms import resolve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,8 +40,7 @@ class Study(Value):
     @property
     def proved(self) -> bool:
         """Whether its stopping test is proved, even if no run got as far as a stop."""
-        is_original = getattr(resolve(self._settings.algorithm), "stopping", None) == "original"
-        return not (is_original or self._settings.threshold.startswith("heuristic"))
+        return self.instances[0]._simulation(self._settings).is_proved()
 
     @property
     def mean(self) -> float:

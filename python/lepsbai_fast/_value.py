@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Value:
-    """Two values are equal when their pickled states are. NaN, a mean that is not known yet, equals itself."""
+    """Two values are equal when their pickled states are."""
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and _same(self.__getstate__(), other.__getstate__())
@@ -14,7 +14,7 @@ class Value:
 
 def _same(left: Any, right: Any) -> bool:
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
-        return left is not None and right is not None and np.array_equal(left, right, equal_nan=True)
+        return np.array_equal(left, right)
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
     return bool(left == right)

@@ -44,11 +44,11 @@ def evidence(result: Result, ax: Any = None) -> Any:
 
 def limits(result: Result, ax: Any = None) -> Any:
     """The answers nearest to the pick, with their means and limits. One with no mean yet has no dot."""
-    rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: np.nan_to_num(-result.means[row], nan=np.inf))
+    rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: np.nan_to_num(-result._shown_means[row], nan=np.inf))
     ax, names, means, bounds = (
         _axes(ax, len(rows)),
         result.answer_names,
-        result.means[rows],
+        result._shown_means[rows],
         result.limits[rows],
     )
     colours = [_ACCENT if row == result.answer else _PLAIN for row in rows]

@@ -1,11 +1,13 @@
 //! Live experiments. One lock guards each, and is only ever taken without the GIL.
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use lepsbai_core::error::Result;
 use lepsbai_core::live::{self, Setup, Totals};
 use lepsbai_core::settings::{Settings, from_json};
 use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
 use crate::convert::{OrRaise, Table, array, features};
@@ -46,14 +48,42 @@ fn batch(experiment: &live::Experiment, batch: live::Batch) -> Batch {
 #[pyclass(frozen, module = "lepsbai_fast._core")]
 pub struct Experiment(Mutex<live::Experiment>);
 
+thread_local! {
+    /// The address of the experiment that this thread has locked, or 0.
+    static HELD: Cell<usize> = const { Cell::new(0) };
+}
+
 impl Experiment {
-    fn lock(&self) -> MutexGuard<'_, live::Experiment> {
-        self.0.lock().expect("the core does not panic")
+    /// A signal handler runs inside a long call, on its thread, and would wait for that call's lock for ever.
+    fn check_free(&self) -> PyResult<()> {
+        match HELD.get() == std::ptr::from_ref(self).addr() {
+            true => Err(PyRuntimeError::new_err(
+                "the experiment is inside the call that this signal interrupted; raise in the handler, and use it after",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// A change is never interrupted, so that none is half applied.
     fn with<T: Send>(&self, py: Python, work: impl FnOnce(&mut live::Experiment) -> Result<T> + Send) -> PyResult<T> {
+        self.check_free()?;
         py.detach(|| work(&mut self.lock())).or_raise()
+    }
+
+    fn with_signals<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut live::Experiment) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        self.check_free()?;
+        let outer = HELD.replace(std::ptr::from_ref(self).addr());
+        let result = interruptible(py, || work(&mut self.lock()));
+        HELD.set(outer);
+        result
+    }
+
+    fn lock(&self) -> MutexGuard<'_, live::Experiment> {
+        self.0.lock().expect("the core does not panic")
     }
 
     fn build(py: Python, make: impl FnOnce() -> Result<live::Experiment> + Send) -> PyResult<Self> {
@@ -97,7 +127,8 @@ impl Experiment {
         notes: String,
     ) -> PyResult<Self> {
         let (features, noise) = (features(arms, answers), noise.map(from_json).transpose().or_raise()?);
-        Self::build(py, || self.lock().with_model(features, noise, notes))
+        self.with_signals(py, |experiment| experiment.with_model(features, noise, notes))
+            .map(|new| Self(Mutex::new(new)))
     }
 
     /// The arms, the answers, the notes, ε, δ, whether ε is multiplicative, and the number of earlier models.
@@ -128,10 +159,7 @@ impl Experiment {
     }
 
     fn ask(&self, py: Python, size: Option<u64>) -> PyResult<Batch> {
-        interruptible(py, || {
-            let mut experiment = self.lock();
-            experiment.ask(size).map(|asked| batch(&experiment, asked))
-        })
+        self.with_signals(py, |experiment| experiment.ask(size).map(|asked| batch(experiment, asked)))
     }
 
     fn tell(&self, py: Python, arms: Indexes, values: Values, batch: Option<u64>) -> PyResult<()> {

@@ -73,6 +73,10 @@ impl Report {
         Ok(array(py, interruptible(py, || self.0.means())?))
     }
 
+    fn estimable<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
+        Ok(array(py, interruptible(py, || self.0.estimable())?))
+    }
+
     /// Low and high in turn.
     fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
         Ok(array(py, interruptible(py, || self.0.limits())?.into_iter().flat_map(<[f64; 2]>::from)))

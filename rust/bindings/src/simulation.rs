@@ -48,6 +48,10 @@ impl Simulation {
         interruptible(py, || self.0.run(seed, tracing)).map(Report)
     }
 
+    fn is_proved(&self) -> bool {
+        self.0.is_proved()
+    }
+
     fn characteristic_time<'py>(&self, py: Python<'py>, tolerance: f64) -> PyResult<Bound<'py, PyAny>> {
         let time = interruptible(py, || self.0.characteristic_time(tolerance))?;
         Ok((time.value, time.lower, array(py, time.weights), time.answer, time.greedy_value)

@@ -58,16 +58,16 @@ pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Go
     Ok(certified)
 }
 
-/// The largest over the rivals of `pick`, up to `ceiling`, of `against(rival, largest so far)`.
+/// The largest over the rivals of `pick` of `against(rival, largest so far)`, or any value that reaches the ceiling.
 /// The hardest rival goes first, so that one test settles each of the others.
 pub fn over_rivals(answers: usize, pick: Pick, mut against: impl FnMut(usize, f64) -> Result<f64>) -> Result<f64> {
-    let mut largest = 0.0;
-    for rival in std::iter::once(pick.hardest_rival).chain(0..answers).filter(|&rival| rival != pick.answer) {
+    let (mut largest, others) = (0.0, (0..answers).filter(|&rival| rival != pick.hardest_rival));
+    for rival in std::iter::once(pick.hardest_rival).chain(others).filter(|&rival| rival != pick.answer) {
         if largest < pick.ceiling {
             largest = against(rival, largest)?;
         }
     }
-    Ok(largest.min(pick.ceiling))
+    Ok(largest)
 }
 
 #[cfg(test)]

@@ -102,10 +102,31 @@ impl Report {
         Ok((self.problem.answers.projected(&parameter), parameter))
     }
 
+    /// Whether the data say anything of each distinct answer's mean.
+    fn known(&self) -> Result<Vec<bool>> {
+        let (problem, mut scratch) = (&self.problem, Vector::zeros(self.problem.dimension()));
+        let fit = Fit::of(problem, &Sample::all(&self.tallies))?;
+        let is_full = fit.rank == problem.dimension();
+        let is_known = |answer| is_full || fit.variance(&problem.answers.row(answer), &mut scratch).is_some();
+        Ok((0..problem.answers.len()).map(is_known).collect())
+    }
+
+    pub fn estimable(&self) -> Result<Vec<bool>> {
+        let known = self.known()?;
+        Ok(self.problem.answer_of_row.iter().map(|&answer| known[answer]).collect())
+    }
+
+    /// The best of the answers that the data can estimate.
+    fn greedy(&self) -> Result<usize> {
+        let (goal, (means, _), known) = (&self.problem.goal, self.fit()?, self.known()?);
+        let worst = goal.own * f64::NEG_INFINITY;
+        Ok(goal.greedy(&Vector::from_fn(means.len(), |at| if known[at] { means[at] } else { worst })))
+    }
+
     pub(crate) fn pick(&self) -> Result<usize> {
         match self.verdict.or(self.engine.standing().map(|standing| standing.leader)) {
             Some(answer) => Ok(answer),
-            None => Ok(self.problem.goal.greedy(&self.fit()?.0)),
+            None => self.greedy(),
         }
     }
 
@@ -128,16 +149,18 @@ impl Report {
         Ok(self.problem.user_parameter(&self.fit()?.1))
     }
 
+    /// An answer that is not [`Self::estimable`] gets the average of those that are.
     pub fn means(&self) -> Result<Vec<f64>> {
-        let (means, _) = self.fit()?;
-        Ok(self.problem.answer_of_row.iter().map(|&answer| means[answer] * self.problem.unit).collect())
+        let (problem, (means, _), known) = (&self.problem, self.fit()?, self.known()?);
+        let found: Vec<f64> = (0..means.len()).filter(|&at| known[at]).map(|at| means[at]).collect();
+        let average = found.iter().sum::<f64>() / found.len().max(1) as f64;
+        Ok(problem.answer_of_row.iter().map(|&at| if known[at] { means[at] } else { average } * problem.unit).collect())
     }
 
     /// After a stop: the answer by which all the data, late ones included, now put the pick more than ε behind.
     pub fn contradiction(&self) -> Result<Option<usize>> {
         let Some(pick) = self.verdict else { return Ok(None) };
-        let (goal, (means, _)) = (&self.problem.goal, self.fit()?);
-        let greedy = goal.greedy(&means);
+        let (goal, (means, _), greedy) = (&self.problem.goal, self.fit()?, self.greedy()?);
         Ok((goal.is_rival(pick, greedy) && !goal.is_good(&means, pick, greedy))
             .then(|| self.problem.row_of_answer[greedy]))
     }

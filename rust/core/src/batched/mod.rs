@@ -18,6 +18,7 @@ use pool::Pool;
 use record::Record;
 use serde::{Deserialize, Serialize};
 use stakes::Reserve;
+pub use wealth::fan_curvature;
 
 use crate::engine::{Details, Engine, Origin, Outstanding, Request, Standing};
 use crate::error::{Result, require};
@@ -34,7 +35,7 @@ const SPARE_COMPARISONS: usize = 20_000;
 /// A batch takes this share of the samples that seem to be needed, and at most this share of those so far.
 const SHARE_OF_NEED: f64 = 0.3;
 const MOST_GROWTH: f64 = 0.5;
-/// A batch is at least this share of the samples so far, which keeps the number of records logarithmic.
+/// A batch is at least this share of the evidence so far, which keeps the number of records logarithmic.
 const LEAST_GROWTH: f64 = 0.003;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -76,7 +77,7 @@ impl Batched {
             has_budget: settings.max_samples.is_some(),
             records: Vec::new(),
             batches: 0,
-            reserve: Reserve { left: 1.0 },
+            reserve: Reserve { left: 1.0, played: 0 },
             pool: Pool::new(problem),
             dossiers: Vec::new(),
             planner: Planner::new(problem)?,
@@ -103,6 +104,10 @@ impl Batched {
         let plan = self.planner.plan(&self.problem, &self.pool, &self.dossiers, self.reserve.left, outlook)?;
         self.plan = Some((outlook, Arc::clone(&plan)));
         Ok(plan)
+    }
+
+    fn least_step(&self) -> u64 {
+        (LEAST_GROWTH * self.reserve.played as f64) as u64
     }
 
     fn batches_left(&self, outstanding: Outstanding) -> Option<u64> {
@@ -149,7 +154,7 @@ impl Batched {
 impl Engine for Batched {
     fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64> {
         let done = self.pool.total as f64;
-        let least = (least_size(&self.problem) as f64).max(LEAST_GROWTH * done) as u64;
+        let least = least_size(&self.problem).max(self.least_step());
         let left = self.batches_left(outstanding);
         if let Some(size) = self.options.batch_size {
             return Ok((size * least.div_ceil(size).min(left.unwrap_or(u64::MAX))).min(room));
@@ -163,7 +168,7 @@ impl Engine for Batched {
     }
 
     fn useful_size(&self) -> u64 {
-        (4 * least_size(&self.problem)).max(32).max((LEAST_GROWTH * self.pool.total as f64) as u64)
+        (4 * least_size(&self.problem)).max(32).max(self.least_step())
     }
 
     fn fixed_size(&self) -> Option<u64> {
@@ -258,7 +263,7 @@ impl Engine for Batched {
     }
 
     fn forecast(&self) -> Result<Option<f64>> {
-        if self.pool.candidates.is_empty() {
+        if self.pool.candidates.is_empty() || self.verdict().is_some() {
             return Ok(None);
         }
         let plan = self.planner.clone().plan(

@@ -118,14 +118,13 @@ fn needs(
     let mut needs = Vector::zeros(problem.answers.len());
     let hoped_share = if outlook >= Outlook::Wary { 0.1 } else { 0.5 };
     for (rival, wealth) in &dossier.open {
-        let (margin, error) =
-            (pool.margin(problem, candidate.answer, *rival).max(0.0), candidate.variances[*rival].sqrt());
+        let (margin, error) = (pool.margin(candidate.answer, *rival).max(0.0), candidate.variances[*rival].sqrt());
         let margin = match outlook {
             Outlook::Hopeful => margin + HOPE * error,
             Outlook::Neutral => margin.max(error),
             // The best answer, whichever it is, has at least the margin that ε gives.
-            Outlook::Wary => (margin - error).max(pool.least_margin(problem)).max(0.4 * error),
-            Outlook::Last => (margin - CAUTION * error).max(pool.least_margin(problem)).max(0.25 * error),
+            Outlook::Wary => (margin - error).max(pool.least_margin()).max(0.4 * error),
+            Outlook::Last => (margin - CAUTION * error).max(pool.least_margin()).max(0.25 * error),
         };
         let shortfall = -(problem.delta * (wealth.total + hoped_share * reserve).max(1e-12)).ln();
         needs[*rival] = effort(shortfall.max(0.0) + REGRET, outlook) / (margin * margin).max(1e-280);

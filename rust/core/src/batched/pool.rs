@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
-use crate::problem::{Fit, Problem, Sample, Tally};
+use crate::problem::{Fit, Goal, Problem, Sample, Tally};
 
 /// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
 const SCOUTED: usize = 6;
@@ -28,8 +28,8 @@ pub struct Pool {
     pub centres: Vector,
     /// The answers' means, in units of σ̂ when σ is unknown.
     pub means: Vector,
-    /// What working units are multiplied by to give those of `means`.
-    pub scale: f64,
+    /// The problem's goal, in the units of `means`.
+    pub goal: Goal,
     pub greedy: usize,
     /// The best first. Empty until the data span the space and show some noise.
     pub candidates: Vec<Candidate>,
@@ -46,7 +46,7 @@ impl Pool {
             precisions: Vector::filled(arms, 1.0),
             centres: Vector::filled(arms, (low + high) / 2.0),
             means: Vector::zeros(problem.answers.len()),
-            scale: f64::from(!problem.noise.lacks_sigma()),
+            goal: problem.goal.scaled(f64::from(!problem.noise.lacks_sigma())),
             greedy: 0,
             candidates: Vec::new(),
             gap_variances: Vector::zeros(problem.answers.len()),
@@ -54,14 +54,13 @@ impl Pool {
     }
 
     /// The margin of a comparison, in the units of `means`.
-    pub fn margin(&self, problem: &Problem, answer: usize, rival: usize) -> f64 {
-        let goal = &problem.goal;
-        goal.own * self.means[answer] - goal.rival * self.means[rival] + goal.offset * self.scale
+    pub fn margin(&self, answer: usize, rival: usize) -> f64 {
+        self.goal.margin(self.means[answer], self.means[rival])
     }
 
     /// The margin that ε alone gives the best answer, in the units of `means`; 0 while that is unknown.
-    pub fn least_margin(&self, problem: &Problem) -> f64 {
-        self.margin(problem, self.greedy, self.greedy).max(0.0)
+    pub fn least_margin(&self) -> f64 {
+        self.margin(self.greedy, self.greedy).max(0.0)
     }
 
     pub fn add(&mut self, problem: &Problem, samples: &[Sample]) -> Result<()> {
@@ -72,10 +71,12 @@ impl Pool {
         let samples = Sample::all(&self.tallies);
         let fit = Fit::of(problem, &samples)?;
         let residual = fit.residual_squares(problem, &samples);
-        if problem.noise.lacks_sigma() {
-            self.scale = residual.map_or(0.0, |(squares, freedom)| (freedom / squares).sqrt());
-        }
-        if fit.rank < problem.dimension() || self.scale == 0.0 {
+        let scale = match problem.noise.lacks_sigma() {
+            true => residual.map_or(0.0, |(squares, freedom)| (freedom / squares).sqrt()),
+            false => 1.0,
+        };
+        self.goal = problem.goal.scaled(scale);
+        if fit.rank < problem.dimension() || scale == 0.0 {
             return Ok(());
         }
         if let Some(bounds) = problem.noise.bounds() {
@@ -83,7 +84,7 @@ impl Pool {
             self.guess_spreads(problem, &fit, bounds, (squares + 2.0) / (self.total as f64 - fit.rank as f64 + 2.0));
         }
         problem.answers.project(&fit.parameter, &mut self.means);
-        self.means.scale(self.scale);
+        self.means.scale(scale);
         self.scout(problem);
         Ok(())
     }
@@ -107,22 +108,31 @@ impl Pool {
         self.greedy = goal.greedy(&self.means);
         factor.norms(&problem.answers, &problem.answers.row(self.greedy), 1.0, &mut self.gap_variances);
 
-        let is_good = |&answer: &usize| answer == self.greedy || self.margin(problem, answer, self.greedy) > 0.0;
-        let mut scouted: Vec<usize> = (0..self.means.len()).filter(is_good).collect();
-        scouted.sort_by(|&left, &right| (goal.own * self.means[right]).total_cmp(&(goal.own * self.means[left])));
-        scouted.truncate(SCOUTED);
+        let is_good = |&answer: &usize| answer == self.greedy || self.margin(answer, self.greedy) > 0.0;
+        let good = (0..self.means.len()).filter(is_good);
+        let mut ranked: Vec<(usize, f64)> = good.map(|answer| (answer, goal.own * self.means[answer])).collect();
+        keep_highest(&mut ranked, SCOUTED);
+        let scouted: Vec<usize> = ranked.into_iter().map(|(answer, _)| answer).collect();
         let old: Vec<usize> =
             self.candidates.iter().map(|it| it.answer).filter(|it| is_good(it) && !scouted.contains(it)).collect();
-        let mut scaled = goal.clone();
-        scaled.offset *= self.scale;
         let assess = |answer| {
             let mut variances = Vector::zeros(self.means.len());
             factor.norms(&problem.answers, &problem.answers.row(answer), goal.rival / goal.own, &mut variances);
-            let (rival, glr) = scaled.cheapest(answer, &self.means, &variances);
+            let (rival, glr) = self.goal.cheapest(answer, &self.means, &variances);
             Candidate { answer, rival, glr, variances }
         };
         self.candidates = scouted.into_iter().chain(old).map(assess).collect();
         self.candidates.sort_by(|left, right| right.glr.total_cmp(&left.glr));
         self.candidates.truncate(CANDIDATES);
     }
+}
+
+/// Keeps the `count` answers with the highest scores, in order; ties go to the lower number.
+pub fn keep_highest(scores: &mut Vec<(usize, f64)>, count: usize) {
+    let order = |left: &(usize, f64), right: &(usize, f64)| right.1.total_cmp(&left.1).then(left.0.cmp(&right.0));
+    if scores.len() > count {
+        scores.select_nth_unstable_by(count, order);
+        scores.truncate(count);
+    }
+    scores.sort_unstable_by(order);
 }

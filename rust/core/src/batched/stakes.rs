@@ -5,7 +5,7 @@
 //! Only the comparisons with the true best answer are at risk, so each rival has a whole capital of 1 to share.
 //! The constants here affect the samples and never the guarantee; they were chosen on a mix of problems.
 
-use super::pool::Pool;
+use super::pool::{Pool, keep_highest};
 use super::wealth::Focus;
 use crate::problem::Problem;
 
@@ -41,13 +41,17 @@ impl Stakes {
 pub struct Reserve {
     /// The capital that has not been staked, out of 1.
     pub left: f64,
+    /// The measurements that were bet on. The pool may also hold data that are no evidence.
+    pub played: u64,
 }
 
 impl Reserve {
     /// The stakes for a batch of `size`, from earlier data alone. `last` spends all.
     pub fn stake(&mut self, problem: &Problem, pool: &Pool, size: u64, last: bool) -> Stakes {
+        let played = self.played.max(1) as f64;
+        self.played += size;
         let (size, wrong_answers) = (size as f64, (problem.answers.len() - 1).max(1) as f64);
-        let floor = pool.least_margin(problem);
+        let floor = pool.least_margin();
         // Every answer gets something, so that any of them can win in the end.
         let mut everyone = self.spend_down_to(1.0 - FIRST_SHARE) / wrong_answers;
         let Some(best) = pool.candidates.first() else {
@@ -56,15 +60,15 @@ impl Reserve {
             everyone += self.spend_down_to(if last { 0.0 } else { 1.0 - 0.8 * largeness }) / wrong_answers;
             return Stakes { everyone, focus: Focus { floor, ..Focus::default() }, ..Stakes::default() };
         };
-        let focus = Focus { floor, knee: (1.8 * best.variances[best.rival].sqrt()).max(1.5 * floor) };
+        let error = (best.variances[best.rival] * (pool.total as f64 / played)).sqrt();
+        let focus = Focus { floor, knee: (1.8 * error).max(1.5 * floor) };
         let growth = 1.0 + size / pool.total as f64;
         let due = 1.0 / (1.0 + (best.glr * growth / HALFWAY_GLR).powi(3));
         // The more that hangs on one batch, the less the stakes should trust what came before it.
         let caution = if growth > 2.0 || last { 1.0 - 1.0 / growth } else { 0.0 };
         // A GLR that is high by chance must not take everything at once.
-        let shared = self.spend_down_to(if last { 0.0 } else { due.max(self.left / growth.powi(3)) });
-        let favourites =
-            if shared > 1e-4 { favourites(pool, pool.least_margin(problem), 1.5 - 1.2 * caution) } else { Vec::new() };
+        let shared = self.spend_down_to(if last { 0.0 } else { due.max(self.left / (1.0 + size / played).powi(3)) });
+        let favourites = if shared > 1e-4 { favourites(pool, floor, 1.5 - 1.2 * caution) } else { Vec::new() };
         let spread = 0.2 * caution * shared;
         Stakes { everyone: everyone + spread / wrong_answers, shared: shared - spread, favourites, focus }
     }
@@ -85,8 +89,7 @@ fn favourites(pool: &Pool, least_margin: f64, sharpness: f64) -> Vec<(usize, f64
         (answer, (0.5 * lead - (sharpness * doubt).min(50.0)).exp())
     };
     let mut favourites: Vec<(usize, f64)> = (0..pool.means.len()).map(weight).collect();
-    favourites.sort_by(|left, right| right.1.total_cmp(&left.1));
-    favourites.truncate(FAVOURITES);
+    keep_highest(&mut favourites, FAVOURITES);
     favourites.shrink_to_fit();
     favourites
 }

@@ -41,6 +41,12 @@ pub struct Increment {
     pub reach: f64,
 }
 
+/// An upper bound on (−ln(1−θ) − θ)/θ², for a bet that puts the share θ of its wealth at risk; ½ at θ = 0.
+#[inline(always)]
+pub fn fan_curvature<S: Simd>(risk: f64x8<S>) -> f64x8<S> {
+    (risk / risk.mul_add(-4.0, 4.0) + 1.0 / 3.0).mul_add(risk, 0.5)
+}
+
 /// The margins that a deposit should favour.
 #[derive(Clone, Copy, Debug)]
 pub struct Focus {
@@ -81,7 +87,7 @@ impl Wealth {
             for (share, point) in shares.iter_mut().zip(&GRID.points) {
                 let height = (point.load(simd) * steepness).min(1.0);
                 let tilt = (splat(simd, knee) / point.load(simd)).min(1.0);
-         share.store(share.load(simd) * (height * height * height) * (tilt * tilt));
+                share.store(share.load(simd) * (height * height * height) * (tilt * tilt));
                 sum += share.load(simd);
             }
             let scale = amount / sum.reduce_sum();
@@ -100,10 +106,7 @@ impl Wealth {
             let mut total = splat(simd, 0.0);
             for (bet, point) in self.bets.iter_mut().zip(&GRID.points) {
                 let margin = (point.load(simd) * self.top).min(boldest);
-                // An upper bound on (−ln(1−θ) − θ)/θ² at θ = λc; ½ when c = 0.
-                let risk = margin * reach;
-                let curvature = (risk / risk.mul_add(-4.0, 4.0) + 1.0 / 3.0).mul_add(risk, 0.5);
-                let exponent = margin * (margin * curvature).mul_add(-penalty, score);
+                let exponent = margin * (margin * fan_curvature(margin * reach)).mul_add(-penalty, score);
                 bet.store((bet.load(simd) * exp(simd, exponent)).min(cap));
                 total += bet.load(simd);
             }

@@ -30,9 +30,12 @@ impl Batch {
 impl Experiment {
     /// The measurements that may still be asked for.
     pub(super) fn room(&self) -> u64 {
-        let spent_batches = self.batches() >= self.engine.max_batches()
-            && (self.engine.fixed_size().is_some() || self.ledger.unserved() == 0);
-        if spent_batches { 0 } else { self.budget.saturating_sub(self.received + self.ledger.waiting) }
+        if self.has_spent_batches() { 0 } else { self.budget.saturating_sub(self.received + self.ledger.waiting) }
+    }
+
+    fn has_spent_batches(&self) -> bool {
+        self.batches() >= self.engine.max_batches()
+            && (self.engine.fixed_size().is_some() || self.ledger.unserved() == 0)
     }
 
     /// The pieces of one planned batch count once, unless the user fixed their size.
@@ -55,6 +58,11 @@ impl Experiment {
             self.ending.is_none(),
             "the experiment has ended with status {:?}; see result()",
             self.status().text()
+        );
+        require!(
+            !self.has_spent_batches(),
+            "all {} batches of max_batches have been asked for; more data can still go in through add_batch",
+            self.engine.max_batches()
         );
         require!(
             self.room() > 0,
@@ -80,12 +88,12 @@ impl Experiment {
         let planned_size = match size {
             Some(size) if size >= self.engine.useful_size() => size,
             _ => {
-                let unseen = self
+                let owed = self
                     .check
                     .as_ref()
                     .filter(|_| self.engine.fixed_size().is_none())
-                    .map_or(0, |check| check.unseen(outstanding));
-                self.engine.wanted(room, outstanding)?.max(unseen.min(room)).max(size.unwrap_or(0))
+                    .map_or(0, |check| check.owed(outstanding));
+                self.engine.wanted(room, outstanding)?.max(owed.min(room)).max(size.unwrap_or(0))
             }
         };
         let checks = self.check.as_ref().map_or_else(Vec::new, |check| check.pulls(planned_size, outstanding));

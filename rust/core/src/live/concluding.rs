@@ -22,7 +22,8 @@ impl Experiment {
             self.engine.absorb(&block.samples, block.origin)?;
             self.absorbed += block.samples.iter().map(|sample| sample.tally.count).sum::<u64>();
             self.trace.extend(Step::of(&mut *self.engine, &self.problem, self.absorbed));
-            let check_is_due = self.check.as_mut().is_some_and(|check| check.add(&block.samples, block.readings));
+            let check_is_due =
+                self.check.as_mut().is_some_and(|check| check.add(&block.samples, block.readings, block.origin));
             if may_conclude {
                 // The ε that is certified when the budget ends must have passed the check on all the data.
                 self.conclude(check_is_due || self.status() == Status::Budget)?;
@@ -40,7 +41,7 @@ impl Experiment {
             if let Some(reason) = check.rejection(&self.problem, &self.setup.features.arms)? {
                 return self.apply(Event::End(Ending::ModelRejected { reason }));
             }
-            if check.waiting_for(&self.setup.features.arms).is_some() {
+            if check.waiting_for(&self.setup.features.arms, self.room() > 0).is_some() {
                 return Ok(());
             }
         }
@@ -51,7 +52,8 @@ impl Experiment {
     }
 
     pub fn report(&self, with_trace: bool) -> Report {
-        let check_note = self.check.as_ref().and_then(|check| check.waiting_for(&self.setup.features.arms));
+        let check_note =
+            self.check.as_ref().and_then(|check| check.waiting_for(&self.setup.features.arms, self.room() > 0));
         let (verdict, fixed_eps, note) = match &self.ending {
             Some(Ending::Stopped { answer, certified_eps }) => {
                 (Some(self.problem.answer_of_row[*answer]), Some(certified_eps.unwrap_or(f64::INFINITY)), None)

@@ -1,41 +1,16 @@
-//! Tests of the declared noise and of the linear model that hold at all times, under any sampling rule.
+//! A test of the linear model that holds at all times, under any sampling rule.
 //!
-//! Each is a mixture of likelihood ratios, at the parameter that suits the model best. docs/guarantee.md
-//! derives them.
+//! It is a mixture of likelihood ratios, at the parameter that suits the model best. docs/guarantee.md derives it.
 
-use super::bounded_misfit::{narrow_evidence, two_point_evidence};
+use super::bounded_misfit::{narrow_evidence, running_evidence, two_point_evidence};
+use super::history::History;
+use super::mixture::{FALSE_ALARM, least_of_convex, log_sum_exp, variance_ratios};
+use super::noise_check::within_squares;
 use crate::error::Result;
 use crate::problem::{Fit, Problem, Sample};
 
-/// The chance that each of the two tests ever rejects a true model.
-const FALSE_ALARM: f64 = 0.0045;
 /// κ: a misfit has the prior N(0, σ²/κ).
 const PRECISIONS: [f64; 4] = [0.05, 0.5, 4.0, 32.0];
-
-fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    let most = terms.clone().fold(f64::NEG_INFINITY, f64::max);
-    if most.is_finite() { most + terms.map(|term| (term - most).exp()).sum::<f64>().ln() } else { most }
-}
-
-/// Ratios of variances above 1, with the logarithms of prior weights that sum to 1.
-fn variance_ratios() -> impl Iterator<Item = (f64, f64)> + Clone {
-    let weight = |power: i32| 1.0 / (4.0 + f64::from(power * power));
-    let total: f64 = (-12..=8).map(weight).sum();
-    (-12..=8).map(move |power| (1.0 + 2.0_f64.powi(power + 1), (weight(power) / total).ln()))
-}
-
-fn within_squares(problem: &Problem, samples: &[Sample]) -> f64 {
-    samples.iter().map(|sample| sample.tally.spread * problem.inverse_scales[sample.arm].powi(2)).sum()
-}
-
-/// If the declared σ is rejected as too small: the observed standard deviation over it.
-pub fn excess_noise(problem: &Problem, samples: &[Sample], readings: f64) -> Option<f64> {
-    let squares = within_squares(problem, samples);
-    let terms =
-        variance_ratios().map(|(ratio, prior)| prior + (squares * (1.0 - 1.0 / ratio) - readings * ratio.ln()) / 2.0);
-    (problem.noise.has_sigma() && log_sum_exp(terms) > -FALSE_ALARM.ln())
-        .then(|| (squares / (readings - samples.len() as f64)).sqrt())
-}
 
 /// The mixture for one κ, at the μ that suits the model best: its logarithm is `squares`/σ² + `cost`.
 struct Misfit {
@@ -60,8 +35,7 @@ impl Misfit {
 }
 
 /// If the linear model is rejected: the worst-fitting arm, and its fitted mean in the user's units.
-/// `surprises` are those of [`narrow_evidence`].
-pub fn lack_of_fit(problem: &Problem, samples: &[Sample], surprises: &[f64]) -> Result<Option<(Sample, f64)>> {
+pub fn lack_of_fit(problem: &Problem, samples: &[Sample], history: &History) -> Result<Option<(Sample, f64)>> {
     let fit = Fit::of(problem, samples)?;
     if samples.len() <= fit.rank {
         return Ok(None);
@@ -74,9 +48,11 @@ pub fn lack_of_fit(problem: &Problem, samples: &[Sample], surprises: &[f64]) -> 
             let tests = [
                 sub_gaussian,
                 two_point_evidence(problem, samples, bounds)?,
-                narrow_evidence(problem, samples, surprises)?,
+                narrow_evidence(problem, samples, history, bounds)?,
+                running_evidence(problem, samples, history, bounds)?,
             ];
-            log_sum_exp(tests.into_iter()) - 3.0_f64.ln()
+            // Bounded outcomes have no test of the noise, so these take its share of the false alarms too.
+            log_sum_exp(tests.into_iter()) + (2.0 / tests.len() as f64).ln()
         }
         None if problem.noise.has_sigma() => sub_gaussian,
         None => fit.residual_squares(problem, samples).map_or(0.0, |(squares, freedom)| {
@@ -102,17 +78,4 @@ pub fn lack_of_fit(problem: &Problem, samples: &[Sample], surprises: &[f64]) -> 
         .max_by(|left, right| badness(left).total_cmp(&badness(right)))
         .filter(|_| evidence > -FALSE_ALARM.ln());
     Ok(worst.map(|at| (samples[at], samples[at].tally.mean - residuals[at] / problem.inverse_scales[samples[at].arm])))
-}
-
-/// The minimum over the positive numbers of a convex function; `high` is a guess at a point beyond it.
-fn least_of_convex(function: impl Fn(f64) -> f64, mut high: f64) -> f64 {
-    while function(high) < function(high / 2.0) && high < 1e250 {
-        high *= 4.0;
-    }
-    let mut low = 0.0;
-    for _ in 0..80 {
-        let (left, right) = (low + 0.45 * (high - low), low + 0.55 * (high - low));
-        if function(left) < function(right) { high = right } else { low = left }
-    }
-    function(high)
 }

@@ -7,9 +7,12 @@ mod bounded_misfit;
 mod concluding;
 mod event;
 mod file;
+mod history;
 mod ledger;
 mod misfit;
+mod mixture;
 mod model_check;
+mod noise_check;
 mod replies;
 
 use std::sync::Arc;
@@ -165,7 +168,7 @@ impl Experiment {
                 samples
             }
             Event::Totals { batch, totals } => {
-                let samples = totals.samples(table, noise)?;
+                let samples = totals.samples(table, noise, &self.tallies)?;
                 self.ledger.receive(table, *batch, &samples, totals.hides_spread(noise))?;
                 samples
             }

@@ -2,16 +2,17 @@
 
 use rand::seq::SliceRandom;
 
-use super::misfit;
+use super::history::History;
+use super::{misfit, noise_check};
 use crate::design::top_up;
-use crate::engine::{Outstanding, Request};
+use crate::engine::{Origin, Outstanding, Request};
 use crate::error::Result;
 use crate::problem::{Problem, Sample, Table, Tally};
 use crate::random::{Stream, stream};
 
 /// One pull in this many goes to the check.
 const PERIOD: u64 = 10;
-/// With up to this many arms, each is measured at least once.
+/// With up to this many arms, a stop waits until each has its least count.
 const FEW_ARMS: usize = 50;
 /// The residual degrees of freedom that a stop waits for.
 const FREEDOM: u64 = 5;
@@ -20,56 +21,58 @@ const TEST_GROWTH: u64 = 8;
 
 #[derive(Clone, Debug)]
 pub struct ModelCheck {
-    tallies: Vec<Tally>,
-    /// For bounded outcomes: the squared distances of each arm's values from its earlier mean, as shares of the range.
-    surprises: Vec<f64>,
-    bounds: Option<(f64, f64)>,
+    history: History,
+    is_gaussian: bool,
     total: u64,
     readings: u64,
     next_test: u64,
     asked: u64,
     rank: usize,
-    /// The arms in the order in which ties are broken; empty if the model has a mean for each arm.
+    /// The arms in the order in which ties are broken; empty if the check needs no pulls of its own.
     order: Vec<usize>,
+    /// 1, or 2 where the pulls are for comparing spreads: each arm has its own mean, and σ is unknown.
+    least_count: u64,
 }
 
 impl ModelCheck {
     /// `None` if nothing is assumed that could be checked.
     pub fn new(problem: &Problem, seed: u64) -> Option<Self> {
-        let (arms, rank) = (problem.arms.len(), problem.dimension());
-        let mut order: Vec<usize> = (0..if arms > rank { arms } else { 0 }).collect();
+        let (arms, rank, is_gaussian) = (problem.arms.len(), problem.dimension(), problem.noise.bounds().is_none());
+        let mut order: Vec<usize> = (0..if arms > rank || problem.noise.lacks_sigma() { arms } else { 0 }).collect();
         order.shuffle(&mut stream(seed, Stream::ModelCheck));
-        let tallies = vec![Tally::default(); arms];
-        (problem.answers.len() > 1 && (arms > rank || problem.noise.has_sigma())).then_some(Self {
-            tallies,
+        (problem.answers.len() > 1 && (arms > rank || is_gaussian)).then(|| Self {
+            history: History::new(arms),
+            is_gaussian,
             total: 0,
             readings: 0,
             next_test: 0,
             asked: 0,
             rank,
-            surprises: vec![0.0; arms],
-            bounds: problem.noise.bounds(),
             order,
+            least_count: if arms > rank { 1 } else { 2 },
         })
     }
 
     fn committed(&self, outstanding: Outstanding) -> impl Iterator<Item = u64> {
-        self.order.iter().map(move |&arm| self.tallies[arm].count + outstanding.counts.get(arm).unwrap_or(&0))
+        self.order.iter().map(move |&arm| self.history.tallies[arm].count + outstanding.counts.get(arm).unwrap_or(&0))
     }
 
-    /// The arms that must be measured once and have not been asked for.
-    pub fn unseen(&self, outstanding: Outstanding) -> u64 {
-        if self.order.len() > FEW_ARMS {
-            0
-        } else {
-            self.committed(outstanding).filter(|&count| count == 0).count() as u64
-        }
+    fn shortfall(&self, outstanding: Outstanding) -> u64 {
+        self.committed(outstanding).map(|count| self.least_count.saturating_sub(count)).sum()
+    }
+
+    /// The pulls that a stop would wait for and that have not been asked for.
+    pub fn owed(&self, outstanding: Outstanding) -> u64 {
+        if self.order.len() > FEW_ARMS { 0 } else { self.shortfall(outstanding) }
     }
 
     /// The check's part of a batch of `size`: the arms measured least.
     pub fn pulls(&self, size: u64, outstanding: Outstanding) -> Vec<Request> {
-        let due = ((self.asked + size) / PERIOD - self.asked / PERIOD).max(self.unseen(outstanding)).min(size);
-        if due == 0 || self.order.is_empty() {
+        let mut due = ((self.asked + size) / PERIOD - self.asked / PERIOD).max(self.owed(outstanding)).min(size);
+        if self.order.len() <= self.rank {
+            due = due.min(self.shortfall(outstanding));
+        }
+        if due == 0 {
             return Vec::new();
         }
         let pulls = top_up(&vec![1.0; self.order.len()], &self.committed(outstanding).collect::<Vec<_>>(), due);
@@ -81,16 +84,9 @@ impl ModelCheck {
     }
 
     /// Takes a complete batch; returns whether it is time to test.
-    pub fn add(&mut self, samples: &[Sample], readings: u64) -> bool {
-        for sample in samples {
-            if let Some((low, high)) = self.bounds {
-                let earlier = self.tallies[sample.arm];
-                let guess = (earlier.mean * earlier.size() + (low + high) / 2.0) / (earlier.size() + 1.0);
-                self.surprises[sample.arm] += sample.tally.spread_about(guess) / (high - low).powi(2);
-            }
-            self.tallies[sample.arm].add(sample.tally);
-            self.total += sample.tally.count;
-        }
+    pub fn add(&mut self, samples: &[Sample], readings: u64, origin: Origin) -> bool {
+        self.history.add(samples, origin);
+        self.total += samples.iter().map(|sample| sample.tally.count).sum::<u64>();
         self.readings += readings;
         let is_due = self.total > self.next_test;
         if is_due {
@@ -99,18 +95,25 @@ impl ModelCheck {
         is_due
     }
 
-    /// What the check lacks before it can allow a certificate.
-    pub fn waiting_for(&self, table: &Table) -> Option<String> {
-        let measured = self.tallies.iter().filter(|tally| tally.count > 0).count();
+    /// What the check lacks before it can allow a certificate. Once no more can be asked for, it does not hold out
+    /// for spreads that were measured but not reported.
+    pub fn waiting_for(&self, table: &Table, can_ask: bool) -> Option<String> {
+        let tallies = &self.history.tallies;
+        let having = |least: u64| tallies.iter().filter(|tally| tally.count >= least).count();
         let wanted = match self.order.len() {
             arms @ ..=FEW_ARMS => arms,
-            arms => arms.min(self.rank + FREEDOM.min(self.total / PERIOD) as usize),
+            arms if arms > self.rank => arms.min(self.rank + FREEDOM.min(self.total / PERIOD) as usize),
+            _ => 0,
         };
-        let lack = if measured < wanted {
-            let arm = self.order.iter().find(|&&arm| self.tallies[arm].count == 0)?;
-            format!("a first measurement of {} more arms, such as arm {}", wanted - measured, table.label(*arm))
-        } else if self.bounds.is_none() && self.readings < measured as u64 + FREEDOM {
-            format!("{} more repeated measurements, to check the noise", measured as u64 + FREEDOM - self.readings)
+        let (covered, readings) = (having(self.least_count), if can_ask { self.readings } else { self.total });
+        let repeats = (having(1) as u64 + FREEDOM).saturating_sub(readings);
+        let lack = if covered < wanted {
+            let arm = table.label(*self.order.iter().find(|&&arm| tallies[arm].count < self.least_count)?);
+            let which = if self.least_count == 1 { "first" } else { "second" };
+            format!("a {which} measurement of {} more arms, such as arm {arm}", wanted - covered)
+        } else if self.is_gaussian && repeats > 0 {
+            let hint = if readings < self.total { "; a total without its sum of squares counts as one" } else { "" };
+            format!("{repeats} more repeated measurements, to check the noise{hint}")
         } else {
             return None;
         };
@@ -119,13 +122,19 @@ impl ModelCheck {
 
     /// Why the data reject the model, if they do.
     pub fn rejection(&self, problem: &Problem, table: &Table) -> Result<Option<String>> {
-        let samples = Sample::all(&self.tallies);
-        if let Some(ratio) = misfit::excess_noise(problem, &samples, self.readings as f64) {
+        let samples = Sample::all(&self.history.tallies);
+        if let Some(ratio) = noise_check::excess_noise(problem, &samples, self.readings as f64) {
             return Ok(Some(format!(
                 "The noise is understated: repeated measurements vary {ratio:.1} times as much as the declared sigma."
             )));
         }
-        Ok(misfit::lack_of_fit(problem, &samples, &self.surprises)?.map(|(sample, fitted)| {
+        if let Some((arm, ratio)) = noise_check::unequal_noise(problem, &samples, &self.history) {
+            return Ok(Some(format!(
+                "The noise is unequal: arm {} varies {ratio:.1} times as much as the others. Declare a sigma for each arm, or Bounded noise.",
+                table.label(arm)
+            )));
+        }
+        Ok(misfit::lack_of_fit(problem, &samples, &self.history)?.map(|(sample, fitted)| {
             let doubt = if problem.noise.has_sigma() { " The features, or the declared noise, are wrong." } else { "" };
             let (label, Tally { count, mean, .. }) = (table.label(sample.arm), sample.tally);
             let digits = |value: f64| format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value));

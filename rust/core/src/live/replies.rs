@@ -61,7 +61,17 @@ impl Totals {
         self.sums_of_squares.is_none() && *noise != Noise::Bernoulli
     }
 
-    pub(super) fn samples(&self, table: &Table, noise: &Noise) -> Result<Vec<Sample>> {
+    /// The variance within arms, over these totals and the measurements before them.
+    fn usual_variance(&self, earlier: &[Tally]) -> f64 {
+        let totals = self.counts.iter().zip(&self.sums).zip(self.sums_of_squares.iter().flatten());
+        let new = totals.map(|((&count, sum), squares)| (count as f64, squares - sum * sum / count as f64));
+        let repeated = earlier.iter().map(|tally| (tally.size(), tally.spread)).chain(new).filter(|it| it.0 > 1.0);
+        let (freedom, spread) = repeated.fold((0.0, 0.0), |sums, it| (sums.0 + it.0 - 1.0, sums.1 + it.1));
+        spread / f64::max(freedom, 1.0)
+    }
+
+    /// `earlier` are the experiment's measurements so far.
+    pub(super) fn samples(&self, table: &Table, noise: &Noise, earlier: &[Tally]) -> Result<Vec<Sample>> {
         require!(
             noise.has_sigma() || !self.hides_spread(noise),
             "sums_of_squares is required with Gaussian() and Bounded noise"
@@ -79,7 +89,7 @@ impl Totals {
             );
         }
         check_numbers(&self.sums, |arm| format!("sums[{arm}]"))?;
-        let scales = noise.scales(table.len())?;
+        let (scales, usual) = (noise.scales(table.len())?, self.usual_variance(earlier));
         let mut samples = Vec::new();
         for (arm, (&count, &sum)) in self.counts.iter().zip(&self.sums).enumerate() {
             require!(
@@ -92,7 +102,8 @@ impl Totals {
                 "sums_of_squares[{arm}] is {:?}",
                 square.unwrap_or_default()
             );
-            let tally = tally(count as u64, sum, square, noise, scales[arm]).map_err(|reason| {
+            let variance = if noise.lacks_sigma() { usual } else { 1e-3 * scales[arm] * scales[arm] };
+            let tally = tally(count as u64, sum, square, noise, variance).map_err(|reason| {
                 let square = square.map_or_else(String::new, |square| format!(", sum of squares {square}"));
                 invalid!("the totals of arm {} (count {count}, sum {sum}{square}) {reason}", table.label(arm))
             })?;
@@ -102,12 +113,13 @@ impl Totals {
     }
 }
 
+/// Rounding in the spread is harmless while it is small beside `variance` for each measurement.
 fn tally(
     count: u64,
     sum: f64,
     squares: Option<f64>,
     noise: &Noise,
-    scale: f64,
+    variance: f64,
 ) -> std::result::Result<Tally, &'static str> {
     let unless = |holds: bool, reason| if holds { Ok(()) } else { Err(reason) };
     if count == 0 {
@@ -139,7 +151,7 @@ fn tally(
     unless(spread <= most + leeway, "are impossible: the sum of squares is too large for that count, mean and range")?;
     let is_exact = squares < 9e15 / size && squares.fract() == 0.0 && sum.fract() == 0.0 && squares * size == sum * sum;
     let doubt = error.max(-spread);
-    let yardstick = if noise.lacks_sigma() { spread } else { spread.max(1e-3 * size * scale * scale) };
+    let yardstick = spread.max(size * variance);
     unless(
         count == 1 || is_exact || doubt <= 0.01 * yardstick,
         "have lost their spread to rounding; subtract a constant from the values, or tell them one by one",

@@ -42,6 +42,11 @@ impl Goal {
         Self { offset: self.offset / unit, unit, ..self }
     }
 
+    /// The goal for means that are multiplied by `scale`.
+    pub fn scaled(&self, scale: f64) -> Self {
+        Self { offset: self.offset * scale, unit: self.unit / scale, ..self.clone() }
+    }
+
     pub(super) fn skipping(self, void_rivals: Option<Arc<[u32]>>) -> Self {
         Self { void_rivals, ..self }
     }

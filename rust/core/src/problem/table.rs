@@ -30,7 +30,7 @@ impl Table {
     /// A row as messages name it.
     pub fn label(&self, index: usize) -> String {
         match self.names.as_ref().and_then(|names| names.get(index)) {
-            Some(name) => format!("{index} ({name:?})"),
+            Some(name) => format!("{index} (\"{name}\")"),
             None => index.to_string(),
         }
     }

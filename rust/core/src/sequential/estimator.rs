@@ -142,6 +142,16 @@ impl Estimator {
         self.answers.as_ref().unwrap_or(&self.arms)
     }
 
+    /// A copy to plan ahead on. Caches follow versions, so it does not go on from this one's.
+    pub fn fork(&self) -> Self {
+        Self { version: self.version + 2, ..self.clone() }
+    }
+
+    /// Moves past every version and numbering of a fork, so that nothing cached there is taken for this one's.
+    pub fn pass(&mut self, fork: &Self) {
+        (self.version, self.numbering) = (fork.version + 2, fork.numbering + 1);
+    }
+
     pub fn allow_shortlist(&mut self, goal: &Goal) {
         self.shortlist =
             self.answers.as_ref().and_then(|all| Shortlist::new(&self.arms.rows, &all.rows, goal)).map(Box::new);

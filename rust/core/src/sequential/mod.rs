@@ -104,22 +104,22 @@ impl Sequential {
             size <= MAX_PLANNED_PULLS,
             "size is {size}; this algorithm plans at most {MAX_PLANNED_PULLS} pulls at once"
         );
-        let (problem, mut ahead) = (&*self.problem, self.state.clone());
+        let (problem, estimator) = (&*self.problem, &mut self.state.estimator);
+        let mut ahead = State { estimator: estimator.fork(), recommender: self.state.recommender.clone() };
+        // An interrupt must leave the rule as it was.
+        let (mut rule, mut tools) = (self.rule.clone(), self.tools.clone());
         let (mut counts, mut scratch) = (vec![0; problem.arms.len()], Vec::new());
-        // The rule's caches follow versions, so the copy's must be ones that the original never has.
-        ahead.estimator.version += 2;
         ahead.estimator.anticipate(problem, requests(outstanding.counts).into_iter(), &mut scratch);
-        let planned = (0..size).try_for_each(|_| {
+        for _ in 0..size {
             interrupt::spend(Factor::work(&problem.arms, &problem.answers))?;
             ahead.recommend(problem, self.schedule.is_some())?;
-            let arm = ahead.decide(problem, &mut *self.rule, Some(&self.state.estimator.tallies), &mut self.tools)?;
+            let arm = ahead.decide(problem, &mut *rule, Some(&estimator.tallies), &mut tools)?;
             counts[arm] += 1;
             ahead.estimator.anticipate(problem, std::iter::once((arm, 1)), &mut scratch);
-            Ok(())
-        });
-        self.state.estimator.version = ahead.estimator.version + 2;
-        self.state.estimator.numbering = ahead.estimator.numbering + 1;
-        planned.map(|()| counts)
+        }
+        estimator.pass(&ahead.estimator);
+        (self.rule, self.tools) = (rule, tools);
+        Ok(counts)
     }
 
     #[inline]

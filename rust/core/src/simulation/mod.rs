@@ -116,6 +116,10 @@ impl Simulation {
         Ok(())
     }
 
+    pub fn is_proved(&self) -> bool {
+        self.engine.test().1
+    }
+
     pub fn characteristic_time(&self, tolerance: f64) -> Result<CharacteristicTime> {
         require!(
             self.problem.noise.has_sigma(),
