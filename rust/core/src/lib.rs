@@ -12,6 +12,7 @@ pub mod live;
 mod parts;
 pub mod problem;
 pub mod random;
+mod ranking;
 pub mod report;
 mod rules;
 mod sequential;

@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
 use crate::problem::{Fit, Goal, Problem, Sample, Tally};
+use crate::ranking::keep_highest;
 
 /// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
 const SCOUTED: usize = 6;
@@ -125,14 +126,4 @@ impl Pool {
         self.candidates.sort_by(|left, right| right.glr.total_cmp(&left.glr));
         self.candidates.truncate(CANDIDATES);
     }
-}
-
-/// Keeps the `count` answers with the highest scores, in order; ties go to the lower number.
-pub fn keep_highest(scores: &mut Vec<(usize, f64)>, count: usize) {
-    let order = |left: &(usize, f64), right: &(usize, f64)| right.1.total_cmp(&left.1).then(left.0.cmp(&right.0));
-    if scores.len() > count {
-        scores.select_nth_unstable_by(count, order);
-        scores.truncate(count);
-    }
-    scores.sort_unstable_by(order);
 }

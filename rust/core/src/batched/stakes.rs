@@ -5,9 +5,10 @@
 //! Only the comparisons with the true best answer are at risk, so each rival has a whole capital of 1 to share.
 //! The constants here affect the samples and never the guarantee; they were chosen on a mix of problems.
 
-use super::pool::{Pool, keep_highest};
+use super::pool::Pool;
 use super::wealth::Focus;
 use crate::problem::Problem;
+use crate::ranking::keep_highest;
 
 /// The capital that is shared equally before the first batch.
 const FIRST_SHARE: f64 = 0.05;

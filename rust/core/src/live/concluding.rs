@@ -22,8 +22,7 @@ impl Experiment {
             self.engine.absorb(&block.samples, block.origin)?;
             self.absorbed += block.samples.iter().map(|sample| sample.tally.count).sum::<u64>();
             self.trace.extend(Step::of(&mut *self.engine, &self.problem, self.absorbed));
-            let check_is_due =
-                self.check.as_mut().is_some_and(|check| check.add(&block.samples, block.readings, block.origin));
+            let check_is_due = self.check.as_mut().map_or(Ok(false), |check| check.add(&self.problem, &block))?;
             if may_conclude {
                 // The ε that is certified when the budget ends must have passed the check on all the data.
                 self.conclude(check_is_due || self.status() == Status::Budget)?;

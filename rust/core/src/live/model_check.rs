@@ -3,17 +3,23 @@
 use rand::seq::SliceRandom;
 
 use super::history::History;
+use super::ledger::Block;
 use super::{misfit, noise_check};
 use crate::design::top_up;
-use crate::engine::{Origin, Outstanding, Request};
+use crate::engine::{Outstanding, Request};
 use crate::error::Result;
-use crate::problem::{Problem, Sample, Table, Tally};
+use crate::problem::{Fit, Problem, Sample, Table, Tally};
 use crate::random::{Stream, stream};
+use crate::ranking::keep_highest;
 
 /// One pull in this many goes to the check.
 const PERIOD: u64 = 10;
 /// With up to this many arms, a stop waits until each has its least count.
 const FEW_ARMS: usize = 50;
+/// With more, the few pulls that each arm gets show little, so every other one goes to this many that fit worst.
+const SUSPECTS: usize = 6;
+/// A residual counts half after this many pulls.
+const DOUBTED_PULLS: f64 = 8.0;
 /// The residual degrees of freedom that a stop waits for.
 const FREEDOM: u64 = 5;
 /// Between stops, the tests run whenever the samples have grown by this share.
@@ -30,6 +36,7 @@ pub struct ModelCheck {
     rank: usize,
     /// The arms in the order in which ties are broken; empty if the check needs no pulls of its own.
     order: Vec<usize>,
+    suspects: Vec<usize>,
     /// 1, or 2 where the pulls are for comparing spreads: each arm has its own mean, and σ is unknown.
     least_count: u64,
 }
@@ -49,16 +56,17 @@ impl ModelCheck {
             asked: 0,
             rank,
             order,
+            suspects: Vec::new(),
             least_count: if arms > rank { 1 } else { 2 },
         })
     }
 
-    fn committed(&self, outstanding: Outstanding) -> impl Iterator<Item = u64> {
-        self.order.iter().map(move |&arm| self.history.tallies[arm].count + outstanding.counts.get(arm).unwrap_or(&0))
+    fn committed(&self, arm: usize, outstanding: Outstanding) -> u64 {
+        self.history.tallies[arm].count + outstanding.counts.get(arm).unwrap_or(&0)
     }
 
     fn shortfall(&self, outstanding: Outstanding) -> u64 {
-        self.committed(outstanding).map(|count| self.least_count.saturating_sub(count)).sum()
+        self.order.iter().map(|&arm| self.least_count.saturating_sub(self.committed(arm, outstanding))).sum()
     }
 
     /// The pulls that a stop would wait for and that have not been asked for.
@@ -66,33 +74,54 @@ impl ModelCheck {
         if self.order.len() > FEW_ARMS { 0 } else { self.shortfall(outstanding) }
     }
 
-    /// The check's part of a batch of `size`: the arms measured least.
+    /// The check's part of a batch of `size`.
     pub fn pulls(&self, size: u64, outstanding: Outstanding) -> Vec<Request> {
-        let mut due = ((self.asked + size) / PERIOD - self.asked / PERIOD).max(self.owed(outstanding)).min(size);
+        let one_in = |period: u64| (self.asked + size) / period - self.asked / period;
+        let mut due = one_in(PERIOD).max(self.owed(outstanding)).min(size);
         if self.order.len() <= self.rank {
             due = due.min(self.shortfall(outstanding));
         }
-        if due == 0 {
-            return Vec::new();
+        let (aimed, mut pulls) = (if self.suspects.is_empty() { 0 } else { one_in(2 * PERIOD) }, Vec::new());
+        for (arms, count) in [(&self.order, due - aimed), (&self.suspects, aimed)].into_iter().filter(|it| it.1 > 0) {
+            let have: Vec<u64> = arms.iter().map(|&arm| self.committed(arm, outstanding)).collect();
+            let least_measured = top_up(&vec![1.0; arms.len()], &have, count);
+            pulls.extend(least_measured.into_iter().map(|(slot, count)| (arms[slot], count)));
         }
-        let pulls = top_up(&vec![1.0; self.order.len()], &self.committed(outstanding).collect::<Vec<_>>(), due);
-        pulls.into_iter().map(|(slot, count)| (self.order[slot], count)).collect()
+        pulls
     }
 
     pub fn note_asked(&mut self, size: u64) {
-        self.asked = (self.asked + size) % PERIOD;
+        self.asked = (self.asked + size) % (2 * PERIOD);
     }
 
     /// Takes a complete batch; returns whether it is time to test.
-    pub fn add(&mut self, samples: &[Sample], readings: u64, origin: Origin) -> bool {
-        self.history.add(samples, origin);
-        self.total += samples.iter().map(|sample| sample.tally.count).sum::<u64>();
-        self.readings += readings;
-        let is_due = self.total > self.next_test;
-        if is_due {
-            self.next_test = self.total + self.total / TEST_GROWTH;
+    pub fn add(&mut self, problem: &Problem, block: &Block) -> Result<bool> {
+        self.history.add(&block.samples, block.origin);
+        self.total += block.samples.iter().map(|sample| sample.tally.count).sum::<u64>();
+        self.readings += block.readings;
+        if self.total <= self.next_test {
+            return Ok(false);
         }
-        is_due
+        self.next_test = self.total + self.total / TEST_GROWTH;
+        if self.order.len() > FEW_ARMS.max(self.rank) {
+            self.suspects = self.worst_fits(problem)?;
+        }
+        Ok(true)
+    }
+
+    /// Empty until there are enough arms for the fit to leave something over.
+    fn worst_fits(&self, problem: &Problem) -> Result<Vec<usize>> {
+        let samples = Sample::all(&self.history.tallies);
+        if samples.len() < self.rank + SUSPECTS {
+            return Ok(Vec::new());
+        }
+        let doubt = |(sample, residual): (&Sample, f64)| {
+            (sample.arm, residual.abs() * sample.tally.size() / (sample.tally.size() + DOUBTED_PULLS))
+        };
+        let mut doubts =
+            samples.iter().zip(Fit::of(problem, &samples)?.residuals(problem, &samples)).map(doubt).collect();
+        keep_highest(&mut doubts, SUSPECTS);
+        Ok(doubts.into_iter().map(|(arm, _)| arm).collect())
     }
 
     /// What the check lacks before it can allow a certificate. Once no more can be asked for, it does not hold out
