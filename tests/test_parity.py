@@ -235,16 +235,19 @@ def test_other_rules_find_their_rival_among_many_answers(algorithm):
 
 @pytest.mark.parametrize(
     ("d", "count", "answers", "spread", "start"),
-    [(26, 260, None, 0, "all"), (41, 700, 300, 0, "all"), (33, 400, None, 0, "basis"), (28, 300, 2, 4, "all")],
+    [(26, 900, None, 0, "all"), (41, 700, 300, 0, "all"), (40, 400, None, 0, "basis"), (36, 480, 2, 4, "all")],
 )
 def test_leaving_out_light_arms_changes_no_decision(d, count, answers, spread, start):
     """In the last case one comparison draws all the weight, and the design grows nearly singular."""
     rng = np.random.default_rng(d)
     arms = rng.standard_normal((count, d)) * np.exp(rng.uniform(0, spread, (count, 1)))
     rows = None if answers is None else arms[:answers] if spread else rng.standard_normal((answers, d))
+    if answers == 300:
+        # Near twins, of which the bound picks the wrong one half the time.
+        rows[150:] = rows[:150] * (1 + 1e-8 * rng.standard_normal((150, d)))
     instance = fast.Instance(arms, rng.standard_normal(d) / (d + 100 * spread), rows)
     quick, plain = (
-        fast.run(instance, 0.0, 1e-100, algorithm=rule, max_samples=count + 600, seed=1, trace="full").trace.details
+        fast.run(instance, 0.05, 1e-100, algorithm=rule, max_samples=count + 600, seed=1, trace="full").trace.details
         for rule in (fast.algorithms.LeBAI(screening=screening, start=start) for screening in (True, False))
     )
     np.testing.assert_array_equal(quick["aim"], plain["aim"])

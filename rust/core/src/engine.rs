@@ -20,6 +20,11 @@ pub fn size_of(batch: &[Request]) -> u64 {
     batch.iter().fold(0, |size, request| size.saturating_add(request.1))
 }
 
+/// How many of the user's batches one of the algorithm's is, if they fixed their size.
+pub fn batches_in(size: u64, fixed_size: Option<u64>) -> u64 {
+    fixed_size.map_or(1, |each| size.div_ceil(each))
+}
+
 /// The requests of a vector of counts.
 pub fn requests(counts: &[u64]) -> Vec<Request> {
     counts.iter().copied().enumerate().filter(|&(_, count)| count > 0).collect()

@@ -18,27 +18,36 @@ pub struct Pick {
     pub ceiling: f64,
 }
 
-/// The least point above `low`, to nine digits, where a monotone test passes; infinite if it never does.
-/// `step` is a guess at the distance.
-pub fn first_passing(low: f64, step: f64, mut passes: impl FnMut(f64) -> Result<bool>) -> Result<f64> {
-    let (mut below, mut step) = (low, step.max(low.abs() * 1e-15).max(1e-150));
-    let mut growth = 2.0;
-    while !passes(low + step)? {
-        below = low + step;
+/// The least point above `low`, to nine digits, where a rising `excess` is not negative; infinite if there is none.
+/// `step` is a guess at the distance. A test that only passes or fails gives ±∞.
+pub fn first_passing(low: f64, step: f64, mut excess: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
+    let (mut step, mut growth) = (step.max(low.abs() * 1e-15).max(1e-150), 2.0);
+    let mut ends = [(low, f64::NEG_INFINITY), (low + step, excess(low + step)?)];
+    while ends[1].1 < 0.0 || ends[1].1.is_nan() {
         (step, growth) = (step * growth, growth * 2.0);
         if step > 1e150 {
             return Ok(f64::INFINITY);
         }
+        ends = [ends[1], (low + step, excess(low + step)?)];
     }
-    let mut above = low + step;
+    // The Illinois method: false position, with the value halved at an end that is kept twice running.
+    let mut last_moved = None;
     for _ in 0..200 {
-        let middle = (below + above) / 2.0;
-        if above - below <= 1e-9 * (above - low) || middle == below || middle == above {
+        let [(below, lack), (above, surplus)] = ends;
+        let tolerance = 1e-9 * (above - low);
+        let share = if (surplus - lack).is_normal() { lack / (lack - surplus) } else { 0.5 };
+        let point = (below + share * (above - below)).max(below + tolerance / 2.0).min(above - tolerance / 2.0);
+        if above - below <= tolerance || point <= below || point >= above {
             break;
         }
-        if passes(middle)? { above = middle } else { below = middle }
+        let value = excess(point)?;
+        let moved = usize::from(value >= 0.0);
+        ends[moved] = (point, value);
+        if last_moved.replace(moved) == Some(moved) {
+            ends[1 - moved].1 /= 2.0;
+        }
     }
-    Ok(above)
+    Ok(ends[1].0)
 }
 
 /// The least ε, not below `floor`, at which `refuted` holds and goes on holding for every larger one.
@@ -48,7 +57,10 @@ pub fn first_passing(low: f64, step: f64, mut passes: impl FnMut(f64) -> Result<
 pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Goal) -> Result<bool>) -> Result<f64> {
     let mut passes = |eps| refuted(&goal.with_eps(eps));
     if !goal.is_multiplicative() {
-        return if floor.is_infinite() || passes(floor)? { Ok(floor) } else { first_passing(floor, step, passes) };
+        if floor.is_infinite() || passes(floor)? {
+            return Ok(floor);
+        }
+        return first_passing(floor, step, |eps| Ok(if passes(eps)? { f64::INFINITY } else { f64::NEG_INFINITY }));
     }
     let (mut certified, mut eps) = (f64::INFINITY, if goal.own > 0.0 { 1.0 / GRID_RATIO } else { GRID_TOP });
     while certified > floor && passes(eps)? {
@@ -83,6 +95,15 @@ mod tests {
             assert!(found >= edge && found <= edge * (1.0 + 1e-8));
         }
         assert_eq!(least_eps(&goal, 0.0, 1.0, |_| Ok(false)).unwrap(), f64::INFINITY);
+    }
+
+    #[test]
+    fn a_slope_shortens_the_search() {
+        for step in [0.01, 0.33, 5.0] {
+            let mut calls = 0;
+            let found = first_passing(1.0, step, |x| (calls += 1, Ok((x - 1.0).powi(2) - 0.09)).1).unwrap();
+            assert!((1.3..1.3 + 1e-9).contains(&found) && calls <= 20, "{found} after {calls} calls");
+        }
     }
 
     #[test]

@@ -51,23 +51,30 @@ impl Evidence<'_> {
         interrupt::spend(records * (self.problem.arms.work() + 200))
     }
 
-    /// Stakes and settles one comparison, whose direction is in `scratch`, on one record.
-    fn play(&self, record: &Record, (answer, rival): (usize, usize), wealth: &mut Wealth, scratch: &mut Scratch) {
+    /// Stakes and settles one comparison, whose direction is in `scratch`, on one record. Returns whether that
+    /// refutes it. See [`Wealth::deposit`] for `guide`.
+    fn play(
+        &self,
+        record: &Record,
+        (goal, (answer, rival)): (&Goal, (usize, usize)),
+        (wealth, guide): (&mut Wealth, Option<&Wealth>),
+        scratch: &mut Scratch,
+    ) -> bool {
         let stake = record.stakes.of(answer, rival);
         if stake > 0.0 {
-            wealth.deposit(stake, record.stakes.focus, None);
+            wealth.deposit(stake, record.stakes.focus, guide);
         }
-        if let Some(contrast) = record.contrast(self.problem, scratch) {
-            record.settle(wealth, contrast, self.problem.goal.offset, self.level());
+        if let Some(contrast) = record.contrast(scratch) {
+            record.settle(wealth, contrast, goal.offset, self.level());
         }
+        wealth.total >= self.level()
     }
 
     /// Plays the records from `first` on, until the comparison is refuted. Returns whether it is still open.
     fn stays_open(&self, first: usize, pair: (usize, usize), wealth: &mut Wealth, scratch: &mut Scratch) -> bool {
-        self.records[first..].iter().all(|record| {
-            self.play(record, pair, wealth, scratch);
-            wealth.total < self.level()
-        })
+        !self.records[first..]
+            .iter()
+            .any(|record| self.play(record, (&self.problem.goal, pair), (wealth, None), scratch))
     }
 
     pub fn open_dossier(&self, answer: usize) -> Result<Dossier> {
@@ -108,21 +115,15 @@ impl Evidence<'_> {
             guides.clear();
             for record in self.records {
                 guides.push(guide.clone());
-                self.play(record, (answer, rival), &mut guide, &mut scratch);
+                self.play(record, (&problem.goal, (answer, rival)), (&mut guide, None), &mut scratch);
             }
             least_eps(&problem.goal, floor, problem.unit, |goal: &Goal| {
                 self.spend(self.records.len())?;
                 goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
                 let mut wealth = empty.clone();
-                Ok(self.records.iter().zip(&guides).any(|(record, guide)| {
-                    let stake = record.stakes.of(answer, rival);
-                    if stake > 0.0 {
-                        wealth.deposit(stake, record.stakes.focus, Some(guide));
-                    }
-                    if let Some(contrast) = record.contrast(problem, &mut scratch) {
-                        record.settle(&mut wealth, contrast, goal.offset, self.level());
-                    }
-                    wealth.total >= self.level()
+                let mut steps = self.records.iter().zip(&guides);
+                Ok(steps.any(|(record, guide)| {
+                    self.play(record, (goal, (answer, rival)), (&mut wealth, Some(guide)), &mut scratch)
                 }))
             })
         })
@@ -131,6 +132,8 @@ impl Evidence<'_> {
     /// Limits on each answer's mean, by a union bound over both sides of all answers. The search starts at `means`.
     pub fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
         let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
+        // The last width is a good guess at the next.
+        let mut width = 1.0;
         let mut lower_limit = |answer: usize, sign: f64| {
             problem.answers.copy_row(answer, sign, &mut scratch.direction);
             if scratch.direction.iter().all(|&entry| entry == 0.0) {
@@ -138,18 +141,21 @@ impl Evidence<'_> {
             }
             let mut start = self.empty_wealth(&scratch.direction);
             start.deposit(0.5 / means.len() as f64, Focus::default(), None);
-            let contrasts =
-                self.records.iter().filter_map(|record| Some((&**record, record.contrast(problem, &mut scratch)?)));
+            let contrasts = self.records.iter().filter_map(|record| Some((&**record, record.contrast(&mut scratch)?)));
             let contrasts: Vec<(&Record, Contrast)> = contrasts.collect();
-            let refutes = |offset| {
+            // A cap far above the level changes no crossing, and leaves a slope for the search to follow.
+            let excess = |offset| {
                 self.spend(contrasts.len())?;
-                let mut wealth = start.clone();
-                Ok(contrasts.iter().any(|&(record, contrast)| {
-                    record.settle(&mut wealth, contrast, offset, self.level());
-                    wealth.total >= self.level()
-                }))
+                let (mut wealth, cap) = (start.clone(), (self.level() * 1e20).min(1e150).max(self.level()));
+                let totals = contrasts.iter().map(|&(record, contrast)| {
+                    record.settle(&mut wealth, contrast, offset, cap);
+                    wealth.total
+                });
+                Ok((totals.fold(0.0, f64::max) / self.level()).ln())
             };
-            first_passing(-sign * means[answer], 1.0, refutes).map(|offset| -offset)
+            let offset = first_passing(-sign * means[answer], 1.1 * width, excess)?;
+            width = Some(offset + sign * means[answer]).filter(|width| width.is_normal()).unwrap_or(1.0);
+            Ok(-offset)
         };
         (0..means.len()).map(|answer| Ok((lower_limit(answer, 1.0)?, -lower_limit(answer, -1.0)?))).collect()
     }

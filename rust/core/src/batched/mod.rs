@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use stakes::Reserve;
 pub use wealth::fan_curvature;
 
-use crate::engine::{Details, Engine, Origin, Outstanding, Request, Standing};
+use crate::engine::{Details, Engine, Origin, Outstanding, Request, Standing, batches_in};
 use crate::error::{Result, require};
 use crate::inversion::Pick;
 use crate::limits::MAX_SAMPLES;
@@ -193,7 +193,7 @@ impl Engine for Batched {
     fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()> {
         let size: u64 = samples.iter().map(|sample| sample.tally.count).sum();
         if origin == Origin::Asked {
-            self.batches += self.options.batch_size.map_or(1, |each| size.div_ceil(each));
+            self.batches += batches_in(size, self.options.batch_size);
         }
         if size == 0 {
             return Ok(());

@@ -90,7 +90,7 @@ impl Planner {
             };
             let needs = needs(problem, pool, candidate, dossier, reserve, outlook);
             let to_beat = best.as_ref().map_or(f64::INFINITY, |plan| plan.need);
-            let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: to_beat * unit };
+            let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: to_beat * unit, ..Accuracy::ROUND };
             let Some(design) = self.oracle.allocate(problem, &problem.goal, candidate.answer, &needs, accuracy)? else {
                 continue;
             };

@@ -1,10 +1,13 @@
 //! One finished batch, kept so that any comparison can be scored on it later.
 
+use std::sync::Arc;
+
 use super::pool::Pool;
 use super::stakes::Stakes;
 use super::wealth::{Increment, Wealth};
 use crate::error::Result;
-use crate::linalg::Vector;
+use crate::linalg::simd::*;
+use crate::linalg::{Rows, Vector};
 use crate::problem::{Fit, Problem, Sample};
 
 #[derive(Debug)]
@@ -24,17 +27,51 @@ enum Spread {
     },
     /// No degree of freedom, or Q is zero to rounding: the batch says nothing.
     Absent,
-    Bounded(Vec<ArmSpread>),
+    Bounded(Box<ArmSpreads>),
 }
 
-/// In units of half the range, about a centre m that was guessed from earlier batches.
+/// For each of `arms`, in units of half the range, about a centre m that was guessed from earlier batches.
 #[derive(Debug)]
-struct ArmSpread {
-    arm: usize,
-    precision: f64,
-    /// m − low and high − m.
-    room: (f64, f64),
-    squares: f64,
+struct ArmSpreads {
+    /// Those of the batch, or all if they are diagonal.
+    arms: Arc<Rows>,
+    /// 0 for an arm that is not in the batch.
+    precisions: Vector,
+    /// m − low; the room above is 2 less this.
+    rooms: Vector,
+    squares: Vector,
+}
+
+impl ArmSpreads {
+    fn new(problem: &Problem, samples: &[Sample], pool: &Pool, low: f64) -> Self {
+        let (ids, is_whole): (Vec<u32>, _) =
+            (samples.iter().map(|it| it.arm as u32).collect(), problem.arms.is_diagonal());
+        let arms = if is_whole { Arc::clone(&problem.arms) } else { Arc::new(problem.arms.subset(&ids)) };
+        let [mut precisions, mut rooms, mut squares] = [(); 3].map(|()| Vector::zeros(arms.len()));
+        for (at, &Sample { arm, tally }) in samples.iter().enumerate() {
+            let (at, centre, scale) = (if is_whole { arm } else { at }, pool.centres[arm], problem.inverse_scales[arm]);
+            (precisions[at], rooms[at]) = (pool.precisions[arm], (centre - low) * scale);
+            squares[at] = tally.spread_about(centre) * scale * scale;
+        }
+        Self { arms, precisions, rooms, squares }
+    }
+
+    /// The penalty and the reach, for the direction whose V⁺y is in `scratch`.
+    fn risks(&self, information: f64, scratch: &mut Scratch) -> (f64, f64) {
+        scratch.per_arm.resize(self.arms.len());
+        vectorized!(simd => {
+            self.arms.project_in(simd, &scratch.solved, &mut scratch.per_arm);
+            let (mut penalty, mut reach) = (splat(simd, 0.0), splat(simd, 0.0));
+            for (block, influence) in scratch.per_arm.blocks.iter().enumerate() {
+                // kₐ: the weight of one measurement in the score.
+                let weights = influence.load(simd) * information * self.precisions.blocks[block].load(simd);
+                let rooms = self.rooms.blocks[block].load(simd);
+                penalty = (weights * weights).mul_add(self.squares.blocks[block].load(simd), penalty);
+                reach = reach.max((weights * rooms).max(weights * (rooms - 2.0)));
+            }
+            (penalty.reduce_sum(), reach.reduce_max())
+        })
+    }
 }
 
 /// A batch's estimate of ⟨μ,y⟩.
@@ -57,12 +94,7 @@ pub struct Scratch {
 impl Scratch {
     pub fn new(problem: &Problem) -> Self {
         let zeros = Vector::zeros(problem.dimension());
-        Self {
-            direction: zeros.clone(),
-            whitened: zeros.clone(),
-            solved: zeros,
-            per_arm: Vector::zeros(problem.arms.len()),
-        }
+        Self { direction: zeros.clone(), whitened: zeros.clone(), solved: zeros, per_arm: Vector::default() }
     }
 }
 
@@ -70,18 +102,8 @@ impl Record {
     /// `pool` must hold only earlier batches: its guesses have to be fixed before this one is seen.
     pub fn new(problem: &Problem, samples: &[Sample], pool: &Pool, stakes: Stakes) -> Result<Self> {
         let fit = Fit::weighted(problem, samples, |sample| sample.tally.size() * pool.precisions[sample.arm])?;
-        let spread = if let Some((low, high)) = problem.noise.bounds() {
-            let arm_spread = |&Sample { arm, tally }: &Sample| {
-                let (centre, scale) = (pool.centres[arm], problem.inverse_scales[arm]);
-                let room = ((centre - low) * scale, (high - centre) * scale);
-                ArmSpread {
-                    arm,
-                    precision: pool.precisions[arm],
-                    room,
-                    squares: tally.spread_about(centre) * scale * scale,
-                }
-            };
-            Spread::Bounded(samples.iter().map(arm_spread).collect())
+        let spread = if let Some((low, _)) = problem.noise.bounds() {
+            Spread::Bounded(Box::new(ArmSpreads::new(problem, samples, pool, low)))
         } else if problem.noise.has_sigma() {
             Spread::Known
         } else {
@@ -92,26 +114,18 @@ impl Record {
     }
 
     /// For the direction in `scratch`; `None` if the batch cannot measure it.
-    pub fn contrast(&self, problem: &Problem, scratch: &mut Scratch) -> Option<Contrast> {
+    pub fn contrast(&self, scratch: &mut Scratch) -> Option<Contrast> {
         let variance =
             self.fit.variance(&scratch.direction, &mut scratch.whitened).filter(|variance| variance.is_normal())?;
         let (value, information) = (self.fit.parameter.dot(&scratch.direction), 1.0 / variance);
-        let (mut penalty, mut reach) = (information, 0.0_f64);
-        match &self.spread {
+        let (penalty, reach) = match &self.spread {
             Spread::Absent => return None,
-            Spread::Known | Spread::Estimated { .. } => {}
-            Spread::Bounded(arms) => {
+            Spread::Known | Spread::Estimated { .. } => (information, 0.0),
+            Spread::Bounded(spreads) => {
                 self.fit.unwhiten(&scratch.whitened, &mut scratch.solved);
-                problem.arms.project(&scratch.solved, &mut scratch.per_arm);
-                penalty = 0.0;
-                for arm in arms {
-                    // kₐ: the weight of one measurement in the score.
-                    let weight = information * scratch.per_arm[arm.arm] * arm.precision;
-                    penalty += weight * weight * arm.squares;
-                    reach = reach.max(weight * arm.room.0).max(-weight * arm.room.1);
-                }
+                spreads.risks(information, scratch)
             }
-        }
+        };
         Some(Contrast { value, information, penalty, reach })
     }
 

@@ -106,7 +106,8 @@ impl Wealth {
             let mut total = splat(simd, 0.0);
             for (bet, point) in self.bets.iter_mut().zip(&GRID.points) {
                 let margin = (point.load(simd) * self.top).min(boldest);
-                let exponent = margin * (margin * fan_curvature(margin * reach)).mul_add(-penalty, score);
+                let curvature = if reach > 0.0 { fan_curvature(margin * reach) } else { splat(simd, 0.5) };
+                let exponent = margin * (margin * curvature).mul_add(-penalty, score);
                 bet.store((bet.load(simd) * exp(simd, exponent)).min(cap));
                 total += bet.load(simd);
             }

@@ -40,16 +40,18 @@ pub struct Accuracy {
     pub iterations: usize,
     /// Give up once the optimum is known to be above this.
     pub cutoff: f64,
+    /// Whether the tolerance must be met, by dearer moves than plain steps if need be.
+    pub is_certified: bool,
 }
 
 impl Accuracy {
     /// For a rule that solves again, from a warm start, after each pull.
-    pub const ROUND: Self = Self { tolerance: 1e-2, iterations: 60, cutoff: f64::INFINITY };
+    pub const ROUND: Self = Self { tolerance: 1e-2, iterations: 60, cutoff: f64::INFINITY, is_certified: false };
     /// For a design that is kept for a whole phase.
-    pub const PHASE: Self = Self { tolerance: 1e-2, iterations: 300, cutoff: f64::INFINITY };
+    pub const PHASE: Self = Self { iterations: 300, ..Self::ROUND };
 
     pub fn certified(tolerance: f64) -> Self {
-        Self { tolerance, iterations: 200_000, cutoff: f64::INFINITY }
+        Self { tolerance, iterations: 200_000, cutoff: f64::INFINITY, is_certified: true }
     }
 
     pub(super) fn is_met(&self, design: &Design) -> bool {
@@ -99,6 +101,13 @@ pub(super) struct Extremes {
     pub best: (usize, f64),
 }
 
+/// How to move on from an evaluation.
+enum Move {
+    Step,
+    Newton,
+    WorkingSet,
+}
+
 impl Solver {
     pub fn new(arms: &Rows) -> Self {
         let per_arm = Vector::zeros(arms.len());
@@ -117,60 +126,58 @@ impl Solver {
 
     /// The arms must satisfy Σ aaᵀ = I.
     pub fn solve(&mut self, arms: &Rows, target: &Target, design: &mut Design, accuracy: Accuracy) -> Result<()> {
-        self.iterate(arms, target, design, accuracy, None)
-    }
-
-    /// `outer_floor` is given when the arms are a working set, whose floor must stay that of the whole.
-    pub(super) fn iterate(
-        &mut self,
-        arms: &Rows,
-        target: &Target,
-        design: &mut Design,
-        accuracy: Accuracy,
-        outer_floor: Option<f64>,
-    ) -> Result<()> {
-        self.variances.resize(target.rows.len());
-        self.scaled_duals.resize(target.rows.len());
-        self.momentum.blocks.fill(Block::default());
-        (design.upper, design.lower) = (f64::INFINITY, 0.0);
         // A coarse floor speeds the start; it is refined at the checkpoints.
-        let mut share = outer_floor.map_or(0.01 * accuracy.tolerance.max(1e-3), |floor| floor * arms.len() as f64);
+        let mut share = 0.01 * accuracy.tolerance.max(1e-3);
+        self.start(target, design, share);
         let (mut checkpoint, mut sidesteps, mut last_gap, mut bold) = (FIRST_CHECKPOINT, 0, f64::INFINITY, true);
-        self.floor = share / arms.len() as f64;
-        self.excess.blocks.copy_from_slice(&design.weights.blocks);
-        self.excess.iter_mut().for_each(|weight| *weight = (*weight - self.floor).max(0.0));
         for iteration in 1..=accuracy.iterations {
             let extremes = self.evaluate(arms, target, design)?;
             if accuracy.is_met(design) {
                 break;
             }
+            let (gap, mut next) = (design.upper / design.lower - 1.0, Move::Step);
             if iteration == checkpoint {
-                let gap = design.upper / design.lower - 1.0;
-                (checkpoint, bold, last_gap) = (2 * checkpoint, gap < 0.9 * last_gap || outer_floor.is_some(), gap);
-                if accuracy.iterations > Accuracy::PHASE.iterations && outer_floor.is_none() {
+                (checkpoint, bold, last_gap) = (2 * checkpoint, gap < 0.9 * last_gap, gap);
+                if accuracy.is_certified {
                     share = share.min(0.01 * accuracy.tolerance.max(0.1 * gap));
-                    let work = Factor::work(arms, target.rows);
-                    if self.newton_pays(iteration + sidesteps, work) {
-                        newton::refine(self, arms, target, design, accuracy)?;
-                        continue;
-                    }
-                    if work > LARGE_WORK && !arms.is_diagonal() && gap < 0.1 && (bold || sidesteps < 2000) {
-                        let steps = (sidesteps / 2).max(100);
-                        working_set::advance(self, arms, target, design, accuracy, steps)?;
-                        (checkpoint, sidesteps) = (iteration + 1, sidesteps + steps);
-                        continue;
-                    }
+                    next = self.next_move(arms, target, iteration + sidesteps, gap < 0.1 && (bold || sidesteps < 2000));
                 }
             }
-            self.step(design, &extremes, share, target.rows, bold);
+            match next {
+                Move::Step => self.step(design, &extremes, share, target.rows, bold),
+                Move::Newton => newton::refine(self, arms, target, design, accuracy)?,
+                Move::WorkingSet => {
+                    let steps = (sidesteps / 2).max(100);
+                    working_set::advance(self, arms, target, design, Accuracy { iterations: steps, ..accuracy })?;
+                    (checkpoint, sidesteps) = (iteration + 1, sidesteps + steps);
+                }
+            }
         }
         Ok(())
     }
 
+    /// Makes the design's weights the iterate, above a floor of `share` of an even weight.
+    pub(super) fn start(&mut self, target: &Target, design: &mut Design, share: f64) {
+        self.variances.resize(target.rows.len());
+        self.scaled_duals.resize(target.rows.len());
+        self.momentum.blocks.fill(Block::default());
+        (design.upper, design.lower) = (f64::INFINITY, 0.0);
+        self.floor = share / self.excess.len() as f64;
+        self.excess.blocks.copy_from_slice(&design.weights.blocks);
+        self.excess.iter_mut().for_each(|weight| *weight = (*weight - self.floor).max(0.0));
+    }
+
     /// Newton steps are tried once the iterations so far have cost as much as they would.
-    fn newton_pays(&self, iterations: usize, work: usize) -> bool {
+    fn next_move(&self, arms: &Rows, target: &Target, iterations: usize, is_closing: bool) -> Move {
         let support = self.excess.iter().filter(|&weight| weight * self.excess.len() as f64 > 0.1).count();
-        iterations > 5000 || iterations as f64 * work as f64 > 100.0 * (support as f64).powi(3)
+        let work = Factor::work(arms, target.rows);
+        if iterations > 5000 || iterations as f64 * work as f64 > 100.0 * (support as f64).powi(3) {
+            Move::Newton
+        } else if work > LARGE_WORK && !arms.is_diagonal() && is_closing {
+            Move::WorkingSet
+        } else {
+            Move::Step
+        }
     }
 
     /// Computes f and h at the iterate, and tightens the bracket.
@@ -225,7 +232,7 @@ impl Solver {
     /// About wₐ ∝ wₐ√hₐ and qₓ ∝ qₓ√fₓ. A `bold` step, taken while the bracket keeps closing, doubles the second
     /// exponent and lets each weight keep its momentum until its gradient turns. What falls below `share` of an even
     /// weight is dropped, and the worst direction and best arm are lifted, since products are slow to revive them.
-    fn step(&mut self, design: &mut Design, extremes: &Extremes, share: f64, rows: &Rows, bold: bool) {
+    pub(super) fn step(&mut self, design: &mut Design, extremes: &Extremes, share: f64, rows: &Rows, bold: bool) {
         let (dimension, inertia) = (rows.dimension() as f64, if bold { INERTIA } else { 0.0 });
         let (floor, dual_floor) = (share / self.excess.len() as f64, 10.0 * share / dimension);
         let level = self.gradients[extremes.best.0] / extremes.best.1;

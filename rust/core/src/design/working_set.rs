@@ -8,14 +8,13 @@ use crate::linalg::{Rows, Vector};
 const NEARNESS: f64 = 0.99;
 const BOOST: f64 = 0.4;
 
-/// Moves the solver's iterate on by up to `iterations` steps. The bracket is left to the next full evaluation.
+/// Moves the solver's iterate on by up to `accuracy.iterations` steps. The bracket is left to the next full evaluation.
 pub fn advance(
     solver: &mut Solver,
     arms: &Rows,
     target: &Target,
     design: &mut Design,
     accuracy: Accuracy,
-    iterations: usize,
 ) -> Result<()> {
     let level = NEARNESS * design.lower;
     let near = |values: &Vector, weights: &Vector| -> Vec<u32> {
@@ -32,14 +31,18 @@ pub fn advance(
     solver.factor.norms(&few_arms, &Vector::zeros(arms.dimension()), 1.0, &mut inner.boosts);
     let leverage = BOOST * arms.dimension() as f64 / used_arms.len() as f64;
     inner.boosts.iter_mut().for_each(|boost| *boost = (leverage.min(0.1) / *boost).min(1.0));
-    let (target, accuracy) = (Target { rows: &rows, scales: &scales, ..*target }, Accuracy { iterations, ..accuracy });
-    inner.iterate(
-        &few_arms,
-        &target,
-        &mut few,
-        Accuracy { tolerance: 0.8 * accuracy.tolerance, ..accuracy },
-        Some(solver.floor),
-    )?;
+    let target = Target { rows: &rows, scales: &scales, ..*target };
+    // The floor stays that of the whole.
+    let (share, aim) =
+        (solver.floor * few_arms.len() as f64, Accuracy { tolerance: 0.8 * accuracy.tolerance, ..accuracy });
+    inner.start(&target, &mut few, share);
+    for _ in 0..accuracy.iterations {
+        let extremes = inner.evaluate(&few_arms, &target, &mut few)?;
+        if aim.is_met(&few) {
+            break;
+        }
+        inner.step(&mut few, &extremes, share, &rows, true);
+    }
     used_arms.iter().zip(inner.excess.iter()).for_each(|(&arm, &weight)| solver.excess[arm as usize] = weight);
     used_rows.iter().zip(few.duals.iter()).for_each(|(&row, &dual)| design.duals[row as usize] = dual);
     Ok(())

@@ -8,9 +8,6 @@ use super::simd::*;
 /// A pivot this small beside its diagonal entry is rounding noise, and is raised to it.
 const PIVOT_FLOOR: f64 = 1e-15;
 
-/// The instruction set, the blocks per row and the dimension. Constants here unroll the loops.
-pub type Size<S> = (S, usize, usize);
-
 /// Takes V + ridge·I from the blocks of `design` on and below its diagonal, and writes the rows of `work`: the
 /// eliminated V, and then T if `invert` is set. Returns whether every pivot was sound.
 #[inline(always)]
@@ -134,95 +131,4 @@ pub fn solve<S: Simd>(
         out[block].store(sums[0] + sums[1]);
     }
     norm
-}
-
-/// The squared norms under V⁻¹ of `centre − slope·y` for the vectors y of `WIDE` panels, which share each load of T.
-#[inline(always)]
-pub fn panel_norms<S: Simd, const WIDE: usize>(
-    size: Size<S>,
-    factors: (&[Block], &[f64]),
-    panels: [&[Block]; WIDE],
-    line: (&[f64], f64),
-) -> [f64x8<S>; WIDE] {
-    let (simd, _, dimension) = size;
-    let (mut totals, mut top) = ([splat(simd, -0.0); WIDE], 0);
-    while top < dimension {
-        top += match dimension - top {
-            1 | 2 => add_strip::<S, 2, WIDE>(size, factors, top, panels, line, &mut totals),
-            5.. if has_room(simd) => add_strip::<S, 8, WIDE>(size, factors, top, panels, line, &mut totals),
-            _ => add_strip::<S, 4, WIDE>(size, factors, top, panels, line, &mut totals),
-        };
-    }
-    totals
-}
-
-/// Adds Σ (row of T · y)²/D over `HIGH` rows.
-#[inline(always)]
-fn add_strip<S: Simd, const HIGH: usize, const WIDE: usize>(
-    (simd, width, dimension): Size<S>,
-    (work, inverse_pivots): (&[Block], &[f64]),
-    top: usize,
-    panels: [&[Block]; WIDE],
-    (centre, slope): (&[f64], f64),
-    totals: &mut [f64x8<S>; WIDE],
-) -> usize {
-    let (strip, stride) = (flat(&work[2 * width * top..][..2 * width * HIGH]), 2 * width * LANES);
-    let (panels, centre) = (panels.map(|panel| &panel[..dimension]), &centre[..dimension]);
-    let mut rows = [strip; HIGH];
-    for n in 0..HIGH {
-        rows[n] = &strip[n * stride + width * LANES..][..dimension];
-    }
-    let mut sums = [[splat(simd, 0.0); HIGH]; WIDE];
-    // The triangle at the start of the strip, whose diagonal is 1, and then its full columns.
-    for step in 0..HIGH {
-        if top + step < dimension {
-            for wide in 0..WIDE {
-                let offsets = panels[wide][top + step].load(simd).mul_add(-slope, centre[top + step]);
-                for n in 0..HIGH {
-                    if n <= step {
-                        sums[wide][n] =
-                            if n == step { offsets } else { offsets.mul_add(rows[n][top + step], sums[wide][n]) };
-                    }
-                }
-            }
-        }
-    }
-    for column in top + HIGH..dimension {
-        for wide in 0..WIDE {
-            let offsets = panels[wide][column].load(simd).mul_add(-slope, centre[column]);
-            for n in 0..HIGH {
-                sums[wide][n] = offsets.mul_add(rows[n][column], sums[wide][n]);
-            }
-        }
-    }
-    let pivots = &inverse_pivots[top..][..HIGH];
-    for wide in 0..WIDE {
-        let sums = sums[wide];
-        let mut halves = [sums[0] * sums[0] * pivots[0], sums[1] * sums[1] * pivots[1]];
-        for n in 2..HIGH {
-            halves[n % 2] = (sums[n] * sums[n]).mul_add(pivots[n], halves[n % 2]);
-        }
-        totals[wide] += halves[0] + halves[1];
-    }
-    HIGH
-}
-
-/// [`panel_norms`] for a run of panels, each `stride` blocks from the last.
-#[inline(always)]
-pub fn norms<S: Simd>(
-    size: Size<S>,
-    factors: (&[Block], &[f64]),
-    (panels, stride): (&[Block], usize),
-    line: (&[f64], f64),
-    out: &mut [Block],
-) {
-    let paired = if has_room(size.0) && size.1 > 1 { out.len() & !1 } else { 0 };
-    for block in (0..paired).step_by(2) {
-        let pair = panel_norms(size, factors, [&panels[block * stride..], &panels[(block + 1) * stride..]], line);
-        out[block].store(pair[0]);
-        out[block + 1].store(pair[1]);
-    }
-    for block in paired..out.len() {
-        out[block].store(panel_norms(size, factors, [&panels[block * stride..]], line)[0]);
-    }
 }

@@ -1,6 +1,7 @@
 //! The inverse of a design V = ridge·I + Σ wₐ·aaᵀ.
 
-use super::elimination::{Size, eliminate, norms, solve};
+use super::elimination::{eliminate, solve};
+use super::forms::Form;
 use super::gram::{self, Picker, gram};
 use super::rows::{Layout, multiply};
 use super::simd::*;
@@ -217,7 +218,7 @@ impl Factor {
             Layout::Dense { panels, .. } => panels,
         };
         if !self.work.is_empty() {
-            return norms(size, (&self.work, flat(pivots)), (panels, dimension), (flat(centre), slope), out);
+            return self.form(width, flat(centre), slope).of_panels(size, panels, dimension, out);
         }
         for (panel, out) in panels.chunks_exact(dimension).zip(out) {
             let mut total = splat(simd, 0.0);
@@ -229,10 +230,16 @@ impl Factor {
         }
     }
 
+    #[inline(always)]
+    fn form<'a>(&'a self, width: usize, centre: &'a [f64], slope: f64) -> Form<'a, true> {
+        let (matrix, inverse_pivots) = (flat(&self.work[width..]), flat(&self.inverse_pivots.blocks));
+        Form { matrix, stride: 2 * width * LANES, inverse_pivots, centre, slope }
+    }
+
     /// [`Self::norms`] for up to [`Self::CHOSEN`] rows. The arms and the table must be dense.
     pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> [f64; Self::CHOSEN] {
         let Layout::Dense { rows, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
-        let (factors, mut out) = ((&self.work[..], flat(&self.inverse_pivots.blocks)), [Block::default(); 2]);
+        let mut out = [Block::default(); 2];
         with_size!(self.dimension, size => {
             let (simd, width, _) = size;
             for (chosen, panel) in chosen.chunks(LANES).zip(self.panels.chunks_exact_mut(width * LANES)) {
@@ -242,7 +249,8 @@ impl Factor {
                     transpose(simd, group.map(|row| &row[block]), columns);
                 }
             }
-            norms(size, factors, (&self.panels, width * LANES), (centre, slope), &mut out[..chosen.len().div_ceil(LANES)]);
+            let out = &mut out[..chosen.len().div_ceil(LANES)];
+            self.form(width, centre, slope).of_panels(size, &self.panels, width * LANES, out);
         });
         bytemuck::cast(out)
     }

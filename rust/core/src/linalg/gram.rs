@@ -1,6 +1,5 @@
 //! Σ wᵢ·rᵢrᵢᵀ, the largest cost of a round with many arms.
 
-use super::elimination::Size;
 use super::simd::*;
 
 /// Rows of this many blocks in all stay in the first-level cache while every tile passes over them.

@@ -3,8 +3,10 @@
 //! Linearly independent arms are turned into unit vectors at set-up, so every matrix has a diagonal form
 //! that costs O(d). Callers use the same operations on both.
 
+mod elementary;
 mod elimination;
 mod factor;
+mod forms;
 mod gram;
 mod moment;
 mod rows;

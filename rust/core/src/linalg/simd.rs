@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{Level, f64x2, f64x8, mask64x8};
+pub use fearless_simd::{Level, f64x8, mask64x8};
+
+pub use super::elementary::*;
 
 pub const LANES: usize = 8;
 
@@ -120,6 +122,9 @@ macro_rules! specialized {
 }
 pub(crate) use specialized;
 
+/// The instruction set, the blocks per row and the dimension. Constants here unroll the loops.
+pub type Size<S> = (S, usize, usize);
+
 /// AVX-512 has registers for 32 blocks; the other instruction sets for 8 or 16.
 #[inline(always)]
 pub fn has_room<S: Simd>(_: S) -> bool {
@@ -211,71 +216,6 @@ pub fn transpose<S: Simd>(simd: S, rows: [&Block; LANES], out: &mut [Block; LANE
     for n in 0..LANES {
         out[n].store(values[n]);
     }
-}
-
-/// Where [`exp`] saturates; products of two results stay normal numbers or overflow cleanly.
-pub const EXP_RANGE: f64 = 340.0;
-
-/// eˣ to a few units in the last place; 0 below −[`EXP_RANGE`], and no more than e^[`EXP_RANGE`].
-#[inline(always)]
-pub fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
-    // Adding this rounds to an integer and leaves it, with the exponent bias, in the low bits.
-    const ROUNDER: f64 = 6_755_399_441_055_744.0 + 1023.0;
-    // ln 2 in two parts; the first has trailing zeros, so its multiples are exact without an FMA.
-    const LN2_HIGH: f64 = f64::from_bits(std::f64::consts::LN_2.to_bits() & !0xffff);
-    const LN2_LOW: f64 = (std::f64::consts::LN_2 - LN2_HIGH) + 2.319_046_813_846_299_6e-17;
-    let capped = x.min(EXP_RANGE);
-    let rounded = capped.mul_add(std::f64::consts::LOG2_E, ROUNDER);
-    let power = rounded - ROUNDER;
-    let reduced = power.mul_add(-LN2_LOW, power.mul_add(-LN2_HIGH, capped));
-    let value = exp_near_zero(reduced) * f64x8::from_bits(rounded.to_bits() << 52);
-    x.simd_ge(-EXP_RANGE).select(value, splat(simd, 0.0))
-}
-
-pub const NEAR_ZERO: f64 = std::f64::consts::LN_2 / 2.0;
-
-/// eˣ for |x| ≤ [`NEAR_ZERO`].
-#[inline(always)]
-pub fn exp_near_zero<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    const TAYLOR: [f64; 14] = {
-        let (mut terms, mut n) = ([1.0; 14], 1);
-        while n < 14 {
-            terms[n] = terms[n - 1] / n as f64;
-            n += 1;
-        }
-        terms
-    };
-    polynomial(x, TAYLOR)
-}
-
-pub const NEAR_ONE: f64 = 1.0 / 16.0;
-
-/// ln x. Within [`NEAR_ONE`] of 1 a series takes a third of the time of the library's call.
-#[inline(always)]
-pub fn ln<S: Simd>(simd: S, x: f64) -> f64 {
-    const MERCATOR: [f64; 14] = {
-        let (mut terms, mut n) = ([0.0; 14], 1);
-        while n < 14 {
-            terms[n] = if n % 2 == 1 { 1.0 } else { -1.0 } / n as f64;
-            n += 1;
-        }
-        terms
-    };
-    if (x - 1.0).abs() < NEAR_ONE { polynomial(f64x2::splat(simd, x - 1.0), MERCATOR)[0] } else { x.ln() }
-}
-
-/// Estrin's scheme: a round waits on these polynomials, so depth matters more than operation count.
-#[inline(always)]
-fn polynomial<S: Simd, V: SimdFloat<S, Element = f64>>(x: V, terms: [f64; 14]) -> V {
-    let mut pairs = [x; 7];
-    for n in 0..7 {
-        pairs[n] = x.mul_add(terms[2 * n + 1], terms[2 * n]);
-    }
-    let square = x * x;
-    let fourth = square * square;
-    let low = pairs[3].mul_add(square, pairs[2]).mul_add(fourth, pairs[1].mul_add(square, pairs[0]));
-    let high = pairs[6].mul_add(fourth, pairs[5].mul_add(square, pairs[4]));
-    high.mul_add(fourth * fourth, low)
 }
 
 /// The least of the numbers offered, and the lowest index that has it.

@@ -1,5 +1,6 @@
 //! A symmetric matrix that is built, updated and applied, but never inverted.
 
+use super::forms::Form;
 use super::gram::{Picker, gram};
 use super::rows::{Layout, multiply};
 use super::simd::*;
@@ -94,39 +95,9 @@ impl Symmetric {
                 }
             }
             Layout::Dense { panels, .. } => {
-                for (out, panel) in out.blocks.iter_mut().zip(panels.chunks_exact(dimension)) {
-                    out.store(match has_room(simd) {
-                        true => quadratic_form::<_, 8>(simd, flat(&self.dense), stride, panel),
-                        false => quadratic_form::<_, 4>(simd, flat(&self.dense), stride, panel),
-                    });
-                }
+                let form = Form::<false> { matrix: flat(&self.dense), stride, inverse_pivots: &[], centre: &[], slope: 0.0 };
+                form.of_panels((simd, stride / LANES, dimension), panels, dimension, &mut out.blocks);
             }
         });
     }
-}
-
-/// `HIGH` rows at a time: what lies left of their diagonal tile counts twice, for its mirror image.
-#[inline(always)]
-fn quadratic_form<S: Simd, const HIGH: usize>(simd: S, matrix: &[f64], stride: usize, panel: &[Block]) -> f64x8<S> {
-    let mut total = splat(simd, 0.0);
-    for top in (0..panel.len()).step_by(HIGH) {
-        let mut rows = [matrix; HIGH];
-        for n in 0..HIGH {
-            rows[n] = &matrix[(top + n) * stride..][..top + HIGH];
-        }
-        let mut sums = [splat(simd, 0.0); HIGH];
-        for (column, block) in panel[..top].iter().enumerate() {
-            for n in 0..HIGH {
-                sums[n] = block.load(simd).mul_add(rows[n][column], sums[n]);
-            }
-        }
-        for n in 0..HIGH {
-            let Some(own) = panel.get(top + n) else { break };
-            for column in 0..n {
-                sums[n] = panel[top + column].load(simd).mul_add(rows[n][top + column], sums[n]);
-            }
-            total = own.load(simd).mul_add(rows[n][top + n], sums[n] + sums[n]).mul_add(own.load(simd), total);
-        }
-    }
-    total
 }

@@ -12,8 +12,8 @@ const TERMS: usize = 2;
 const SLOWEST: f64 = 0.03;
 /// The most that the cut can be, as a share of the mean weight.
 const HIGHEST: f64 = 0.05;
-/// The sum ends when the next term would be below this share of it: the rounding in a solve with the whole factor.
-const ROUNDING: f64 = 1e-14;
+/// The sum ends when the next term would be below this share of it: what rounding can do to a sum of 1,000 arms.
+const ROUNDING: f64 = 1e-13;
 
 #[derive(Clone, Debug)]
 pub struct LightArms {
@@ -28,7 +28,8 @@ impl LightArms {
     /// `None` if the terms would cost about as much as the factor.
     pub fn new(arms: &Rows) -> Option<Self> {
         let zeros = Vector::zeros(arms.dimension());
-        let pays = !arms.is_diagonal() && arms.dimension() > 24 && arms.len() >= 8 * arms.dimension();
+        let pays =
+            arms.dimension() > 24 && arms.len() >= 3 * arms.dimension() && arms.work() * arms.dimension() > 600_000;
         pays.then(|| Self { share: 1e-4, cut: 0.0, term: zeros.clone(), applied: zeros })
     }
 
@@ -63,5 +64,33 @@ impl LightArms {
         }
         self.share = (self.share * if terms <= TERMS { 1.05 } else { 0.8 }).clamp(f64::EPSILON, HIGHEST);
         direction.dot(solved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::random::{Stream, stream};
+
+    #[test]
+    fn the_corrected_solve_is_that_of_the_whole_factor_at_any_cut() {
+        let (random, count, dimension) = (&mut stream(4, Stream::Algorithm), 900, 30);
+        let arms = Rows::from_fn(count, dimension, |_, row| row.fill_with(|| random.random_range(-0.057..0.057)));
+        let weights = Vector::from_fn(count, |_| random.random_range(-35.0..0.0_f64).exp());
+        let (design, direction) = (Weights { weights: &weights, total: weights.sum(), floor: 1e-6 }, arms.row(0));
+        let (mut expected, mut solved) = (direction.clone(), direction.clone());
+        let variance = Factor::of(&arms, &weights, design.floor).solve(&direction, &mut expected);
+        for (share, falls_back) in [(1e-9, false), (1e-4, false), (1e-2, false), (10.0, true)] {
+            let (mut light, mut factor) = (LightArms { share, ..LightArms::new(&arms).unwrap() }, Factor::new(&arms));
+            light.build(&mut factor, &arms, design);
+            let bound = factor.solve(&direction, &mut solved);
+            let found = light.correct(&mut factor, (&arms, design), (&direction, bound), &mut solved);
+            solved.add_scaled(-1.0, &expected);
+            assert!(solved.dot(&solved) < 1e-24 * expected.dot(&expected), "at {share}");
+            assert!((found / variance - 1.0).abs() < 1e-12 && bound > variance, "at {share}");
+            assert_eq!(light.cut == 0.0, falls_back);
+        }
     }
 }

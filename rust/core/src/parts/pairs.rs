@@ -29,6 +29,11 @@ pub struct PairDesign {
     /// The pairs are each of `leaders` against each answer that has a 1 in `rivals`.
     leaders: Vec<usize>,
     rivals: Vector,
+    /// For each leader, a bound on its largest variance. It holds while the estimator only steps on from `version`.
+    ceilings: Vector,
+    version: u64,
+    /// The leader of the last worst pair.
+    hint: usize,
     /// For each arm, a lower bound on the largest variance after pulling it.
     after: Vector,
     per_arm: Vector,
@@ -48,6 +53,9 @@ impl PairDesign {
             rows: vec![Variances::new(problem.dimension(), answers); answers],
             leaders: (0..answers).collect(),
             rivals: Vector::filled(answers, 1.0),
+            ceilings: Vector::filled(answers, f64::INFINITY),
+            version: 0,
+            hint: 0,
             after: per_arm.clone(),
             per_arm,
             per_answer: Vector::zeros(answers),
@@ -61,6 +69,8 @@ impl PairDesign {
     pub fn restrict(&mut self, active: &[bool]) {
         self.leaders.clear();
         self.leaders.extend((0..active.len()).filter(|&answer| active[answer]));
+        self.ceilings.fill(f64::INFINITY);
+        self.hint = self.leaders.first().copied().unwrap_or(0);
         let lone = self.leaders.len() == 1;
         self.rivals.iter_mut().zip(active).for_each(|(rival, &active)| *rival = f64::from(active || lone));
     }
@@ -71,6 +81,9 @@ impl PairDesign {
         vectorized!(simd => for &leader in &self.leaders {
             self.rows[leader].update_in(simd, estimator, goal, leader);
         });
+        if std::mem::replace(&mut self.version, estimator.version) + 1 != estimator.version {
+            self.ceilings.fill(f64::INFINITY);
+        }
         self.after.fill(0.0);
         self.per_answer.fill(0.0);
         let (mut pair, mut variance) = self.worst_pair(goal, 0.0);
@@ -102,20 +115,27 @@ impl PairDesign {
     }
 
     /// The pair with the largest variance after the step that `per_answer` and `gain` describe.
-    fn worst_pair(&self, goal: &Goal, gain: f64) -> ((usize, usize), f64) {
-        let mut worst = ((0, 0), f64::NEG_INFINITY);
-        vectorized!(simd => for &leader in &self.leaders {
+    fn worst_pair(&mut self, goal: &Goal, gain: f64) -> ((usize, usize), f64) {
+        let mut worst = ((self.hint, 0), f64::NEG_INFINITY);
+        vectorized!(simd => for leader in std::iter::once(self.hint).chain(self.leaders.iter().copied()) {
+            if self.ceilings[leader] * (1.0 + TIE) < worst.1 {
+                continue;
+            }
             let (mut least, own) = (Least::new(simd), goal.own * self.per_answer[leader]);
+            let mut ceiling = splat(simd, 0.0);
             for (block, before) in self.rows[leader].values.blocks.iter().enumerate() {
                 let change = self.per_answer.blocks[block].load(simd).mul_add(-goal.rival, own);
                 let eligible = self.rivals.blocks[block].load(simd).simd_gt(0.0) & indexes(simd, block).simd_ne(leader as f64);
                 least.offer(indexes(simd, block), change * change * gain - before.load(simd), eligible);
+                ceiling = ceiling.max(eligible.select(before.load(simd), splat(simd, 0.0)));
             }
+            self.ceilings[leader] = ceiling.reduce_max();
             let (rival, negated) = least.finish(simd);
-            if -negated > worst.1 {
+            if -negated > worst.1 || (-negated == worst.1 && leader < worst.0.0) {
                 worst = ((leader, rival), -negated);
             }
         });
+        self.hint = worst.0.0;
         worst
     }
 }

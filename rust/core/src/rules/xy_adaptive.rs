@@ -63,9 +63,8 @@ impl XyAdaptive {
         self.phase.eliminate(view, (2.0 * (events / view.problem.delta).ln()).sqrt())?;
         self.phase.discard_data(view);
         self.pairs.restrict(&self.phase.active);
-        let version = design.version;
-        **design = Estimator::new(view.problem);
-        design.version = version;
+        let former = std::mem::replace(&mut **design, Estimator::new(view.problem));
+        design.pass(&former);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Foresight;
 use super::shortlist::{Outsiders, Shortlist};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Rows, Symmetric, Vector};
@@ -12,8 +13,6 @@ const REFRESH_GROWTH: u64 = 32;
 const REFRESH_STEPS: u64 = 1 << 14;
 /// A step that shrinks a variance by more than this would lose digits.
 const LARGEST_SHRINK: f64 = 1e3;
-/// A table of this many numbers fits a first-level cache.
-const CACHED_ENTRIES: usize = 6000;
 
 /// What the estimator tracks for each row of a table.
 #[derive(Clone, Debug)]
@@ -43,33 +42,6 @@ impl Tracked {
             mean.store(scaled.mul_add(residual, mean.load(simd)));
             norm.store((-scaled).mul_add(moved.load(simd), norm.load(simd)).max(0.0));
         }
-    }
-}
-
-/// The costly part of a coming step, which a rule can get done in a pass over the arms that it makes anyway.
-#[derive(Clone, Debug)]
-pub struct Foresight {
-    /// The estimator's version, and the arm.
-    step: Option<(u64, usize)>,
-    row: Vector,
-    solved: Vector,
-    moved: Vector,
-}
-
-impl Foresight {
-    /// `None` if the arms stay in the cache between passes.
-    pub fn new(arms: &Rows) -> Option<Box<Self>> {
-        let zeros = Vector::zeros(arms.dimension());
-        (arms.work() > CACHED_ENTRIES)
-            .then(|| Box::new(Self { step: None, row: zeros.clone(), solved: zeros, moved: Vector::zeros(arms.len()) }))
-    }
-
-    /// Projects `vector` on the arms, and prepares for a pull of `arm`.
-    pub fn project(&mut self, estimator: &Estimator, arm: usize, vector: &Vector, out: &mut Vector) {
-        estimator.arms.rows.copy_row(arm, 1.0, &mut self.row);
-        estimator.inverse.apply(&self.row, &mut self.solved);
-        vectorized!(simd => estimator.arms.rows.project_each(simd, [vector, &self.solved], [out, &mut self.moved]));
-        self.step = Some((estimator.version, arm));
     }
 }
 
@@ -147,9 +119,9 @@ impl Estimator {
         Self { version: self.version + 2, ..self.clone() }
     }
 
-    /// Moves past every version and numbering of a fork, so that nothing cached there is taken for this one's.
-    pub fn pass(&mut self, fork: &Self) {
-        (self.version, self.numbering) = (fork.version + 2, fork.numbering + 1);
+    /// Moves past every version and numbering of `other`, so that nothing cached there is taken for this one's.
+    pub fn pass(&mut self, other: &Self) {
+        (self.version, self.numbering) = (other.version + 2, other.numbering + 1);
     }
 
     pub fn allow_shortlist(&mut self, goal: &Goal) {
@@ -276,13 +248,9 @@ impl Estimator {
     fn step(&mut self, arm: usize, count: f64, value: f64, foresight: Option<&mut Foresight>) {
         let shrink = 1.0 + count * self.arms.norms.at(arm);
         let (gain, residual) = (count / shrink, value - self.arms.means.at(arm));
-        let mut unforeseen = Some(arm);
-        if let Some(known) = foresight.filter(|known| known.step == Some((self.version, arm))) {
-            std::mem::swap(&mut self.solved, &mut known.solved);
-            std::mem::swap(&mut self.arms.moved, &mut known.moved);
-            unforeseen = None;
-        }
-        specialized!(self.small, cpu => self.step_in(cpu, unforeseen, gain, residual));
+        let foreseen =
+            foresight.is_some_and(|it| it.deliver((self.version, arm), &mut self.solved, &mut self.arms.moved));
+        specialized!(self.small, cpu => self.step_in(cpu, (!foreseen).then_some(arm), gain, residual));
         (self.gain, self.version) = (gain, self.version + 1);
         self.growth *= shrink;
         if self.growth > 1e200 {

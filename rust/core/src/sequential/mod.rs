@@ -2,6 +2,7 @@
 
 mod confidence;
 mod estimator;
+mod foresight;
 mod recommend;
 mod schedule;
 mod shortlist;
@@ -11,7 +12,8 @@ mod variances;
 
 use std::sync::Arc;
 
-pub use estimator::{Estimator, Foresight, Tracked};
+pub use estimator::{Estimator, Tracked};
+pub use foresight::Foresight;
 pub use recommend::Recommend;
 use recommend::Recommender;
 pub use schedule::{Grid, Schedule, Update};

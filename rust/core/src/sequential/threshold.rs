@@ -37,12 +37,28 @@ pub struct Threshold {
 
 #[derive(Clone, Debug)]
 enum Form {
-    /// weight·ln(base + ln(t/per)).
-    LogLog { weight: f64, base: f64, per: f64 },
+    LogLog(LogLog),
     /// ½·ln det V_N.
     Gaussian,
     /// (1+κ)/2·ln det(V_N + κV₀).
-    SubGaussian { prior: Vector, weights: Vector, factor: Box<Factor> },
+    SubGaussian {
+        prior: Vector,
+        weights: Vector,
+        factor: Box<Factor>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct LogLog {
+    weight: f64,
+    base: f64,
+    per: f64,
+}
+
+impl LogLog {
+    fn at(self, samples: f64) -> f64 {
+        self.weight * (self.base + (samples / self.per).ln()).ln()
+    }
 }
 
 impl Threshold {
@@ -50,7 +66,8 @@ impl Threshold {
     pub fn new(name: ThresholdName, problem: &Problem, initial: &Vector) -> Result<Self> {
         let (arms, delta) = (problem.arms.len() as f64, problem.delta);
         let every_arm = initial.sum() == arms;
-        let log_log = |weight, base, per, constant| Self { name, form: Form::LogLog { weight, base, per }, constant };
+        let log_log =
+            |weight, base, per, constant| Self { name, form: Form::LogLog(LogLog { weight, base, per }), constant };
         if matches!(name, ThresholdName::KaufmannKoolen | ThresholdName::Pairwise) {
             require!(every_arm, "threshold {:?} waits for every arm, so it refuses the basis-only start", name.text());
         }
@@ -65,7 +82,10 @@ impl Threshold {
                 }
                 best
             }
-            ThresholdName::KaufmannKoolen => log_log(2.0 * arms, 4.0, arms, arms * calibration(-delta.ln() / arms)),
+            ThresholdName::KaufmannKoolen => {
+                let (form, constant) = kaufmann_koolen_parts(arms, -delta.ln());
+                Self { name, form: Form::LogLog(form), constant }
+            }
             ThresholdName::Pairwise => {
                 require!(
                     is_pairwise(problem)?,
@@ -101,7 +121,7 @@ impl Threshold {
     pub fn value(&mut self, estimator: &Estimator) -> f64 {
         let value = self.constant
             + match &mut self.form {
-                &mut Form::LogLog { weight, base, per } => weight * (base + (estimator.total as f64 / per).ln()).ln(),
+                Form::LogLog(form) => form.at(estimator.total as f64),
                 Form::Gaussian => estimator.log_determinant() / 2.0,
                 Form::SubGaussian { prior, weights, factor } => {
                     weights.copy_from_slice(prior);
@@ -120,7 +140,7 @@ impl Threshold {
         let half_log_det = dimension * (samples / initial.sum()).ln() / 2.0;
         self.constant
             + match self.form {
-                Form::LogLog { weight, base, per } => weight * (base + (samples / per).ln()).ln(),
+                Form::LogLog(form) => form.at(samples),
                 Form::Gaussian => half_log_det,
                 Form::SubGaussian { .. } => (1.0 + PRIOR_SHARE) * half_log_det,
             }
@@ -165,7 +185,12 @@ fn is_pairwise(problem: &Problem) -> Result<bool> {
 
 /// Kaufmann and Koolen's threshold, for any t ≥ K and δ.
 pub fn kaufmann_koolen(arms: f64, samples: f64, log_inverse_delta: f64) -> f64 {
-    2.0 * arms * (4.0 + (samples / arms).ln()).ln() + arms * calibration(log_inverse_delta / arms)
+    let (form, constant) = kaufmann_koolen_parts(arms, log_inverse_delta);
+    form.at(samples) + constant
+}
+
+fn kaufmann_koolen_parts(arms: f64, log_inverse_delta: f64) -> (LogLog, f64) {
+    (LogLog { weight: 2.0 * arms, base: 4.0, per: arms }, arms * calibration(log_inverse_delta / arms))
 }
 
 /// Kaufmann and Koolen's C(x), a minimum over λ. The value at any one λ is an upper bound, and so is safe.

@@ -153,7 +153,7 @@ impl Simulation {
             }
             engine.absorb(&samples, Origin::Asked)?;
             total += size;
-            batches += fixed_size.map_or(1, |each| size.div_ceil(each));
+            batches += engine::batches_in(size, fixed_size);
             work += round_work;
             if work > 1 << 14 {
                 interrupt::spend(std::mem::take(&mut work))?;

@@ -28,7 +28,7 @@ fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
 
 #[test]
 fn rounds_allocate_nothing() {
-    for (dimension, arms) in [(2, 4), (6, 6), (12, 20), (10, 200), (26, 260)] {
+    for (dimension, arms) in [(2, 4), (6, 6), (12, 20), (10, 200), (40, 400)] {
         assert_eq!(allocations(dimension, arms, 10), allocations(dimension, arms, 3000), "d = {dimension}, K = {arms}");
     }
 }

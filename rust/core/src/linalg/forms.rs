@@ -1,0 +1,108 @@
+//! A quadratic form of many vectors at once, from the upper triangle of a matrix.
+
+use super::simd::*;
+
+/// With `FACTORED`, yᵀTᵀD⁻¹Ty for a unit upper triangular T, at y = `centre − slope·row`. Otherwise yᵀMy for a
+/// symmetric M, at y = the row.
+#[derive(Clone, Copy)]
+pub struct Form<'a, const FACTORED: bool> {
+    /// Row i of T or M begins at entry i·`stride`. Rows go on to a multiple of eight.
+    pub matrix: &'a [f64],
+    pub stride: usize,
+    pub inverse_pivots: &'a [f64],
+    pub centre: &'a [f64],
+    pub slope: f64,
+}
+
+impl<const FACTORED: bool> Form<'_, FACTORED> {
+    /// A block of `out` for each panel. They begin `stride` blocks apart.
+    #[inline(always)]
+    pub fn of_panels<S: Simd>(self, size: Size<S>, panels: &[Block], stride: usize, out: &mut [Block]) {
+        // Two panels share each load of the matrix.
+        let paired = if has_room(size.0) && size.1 > 1 { out.len() & !1 } else { 0 };
+        for block in (0..paired).step_by(2) {
+            let pair = self.of_group(size, [&panels[block * stride..], &panels[(block + 1) * stride..]]);
+            out[block].store(pair[0]);
+            out[block + 1].store(pair[1]);
+        }
+        for block in paired..out.len() {
+            out[block].store(self.of_group(size, [&panels[block * stride..]])[0]);
+        }
+    }
+
+    #[inline(always)]
+    fn of_group<S: Simd, const WIDE: usize>(self, size: Size<S>, panels: [&[Block]; WIDE]) -> [f64x8<S>; WIDE] {
+        let (simd, _, dimension) = size;
+        let (mut totals, mut top) = ([splat(simd, -0.0); WIDE], 0);
+        while top < dimension {
+            top += match dimension - top {
+                1 | 2 => self.add_strip::<S, 2, WIDE>(size, top, panels, &mut totals),
+                5.. if has_room(simd) => self.add_strip::<S, 8, WIDE>(size, top, panels, &mut totals),
+                _ => self.add_strip::<S, 4, WIDE>(size, top, panels, &mut totals),
+            };
+        }
+        totals
+    }
+
+    #[inline(always)]
+    fn coordinate<S: Simd>(self, simd: S, panel: &[Block], column: usize) -> f64x8<S> {
+        let entries = panel[column].load(simd);
+        if FACTORED { entries.mul_add(-self.slope, self.centre[column]) } else { entries }
+    }
+
+    /// Adds the terms of `HIGH` rows.
+    #[inline(always)]
+    fn add_strip<S: Simd, const HIGH: usize, const WIDE: usize>(
+        mut self,
+        (simd, _, dimension): Size<S>,
+        top: usize,
+        panels: [&[Block]; WIDE],
+        totals: &mut [f64x8<S>; WIDE],
+    ) -> usize {
+        let (panels, mut rows) = (panels.map(|panel| &panel[..dimension]), [self.matrix; HIGH]);
+        for n in 0..HIGH {
+            rows[n] = &self.matrix[(top + n) * self.stride..][..dimension];
+        }
+        if FACTORED {
+            self.centre = &self.centre[..dimension];
+        }
+        let mut sums = [[splat(simd, 0.0); HIGH]; WIDE];
+        // The triangle at the start of the strip. As a loop it would stay rolled, and keep the sums in memory.
+        macro_rules! triangle {
+            ($($step:literal)*) => {$(
+                if $step < HIGH && top + $step < dimension {
+                    let (step, column) = (usize::min($step, HIGH - 1), top + $step);
+                    for wide in 0..WIDE {
+                        let own = self.coordinate(simd, panels[wide], column);
+                        sums[wide][step] = if FACTORED { own } else { own * (0.5 * rows[step][column]) };
+                        for n in 0..step {
+                            sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
+                        }
+                    }
+                }
+            )*};
+        }
+        triangle!(0 1 2 3 4 5 6 7);
+        for column in top + HIGH..dimension {
+            for wide in 0..WIDE {
+                let own = self.coordinate(simd, panels[wide], column);
+                for n in 0..HIGH {
+                    sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
+                }
+            }
+        }
+        let pivots = if FACTORED { &self.inverse_pivots[top..][..HIGH] } else { &[] };
+        for wide in 0..WIDE {
+            let mut halves = [splat(simd, -0.0); 2];
+            for n in 0..HIGH {
+                let sum = sums[wide][n];
+                halves[n % 2] = match FACTORED {
+                    true => (sum * sum).mul_add(pivots[n], halves[n % 2]),
+                    false => sum.mul_add(panels[wide][(top + n).min(dimension - 1)].load(simd), halves[n % 2]),
+                };
+            }
+            totals[wide] += (halves[0] + halves[1]) * if FACTORED { 1.0 } else { 2.0 };
+        }
+        HIGH
+    }
+}
