@@ -29,12 +29,26 @@ def assert_told_right(experiment):
     np.testing.assert_allclose(means, range(len(means)), atol=1e-12)
 
 
-def test_an_unnamed_integer_index_is_a_label():
+def test_a_shuffled_unnamed_index_must_be_explained():
     experiment = start(np.eye(3))
     arms = np.sort(experiment.ask(60).arms)[::-1]
     grouped = pd.Series(arms * 1.0).groupby(arms, sort=False)
-    experiment.tell_totals(grouped.size(), grouped.sum())
+    with pytest.raises(ValueError, match=r"counts is labelled \[2, 1, 0\], which may be arm indexes"):
+        experiment.tell_totals(grouped.size(), grouped.sum())
+    experiment.tell_totals(grouped.size().rename_axis("arm"), grouped.sum().rename_axis("arm"))
     assert_told_right(experiment)
+
+
+@pytest.mark.parametrize("index", [[0, 1, 2], [3, 4, 5], [1, 2, 3]])
+def test_totals_from_a_filtered_frame_are_in_order(index):
+    experiment = start(fast.Options(COLOURS))
+    counts = pd.Series(experiment.ask(60).counts, index)
+    experiment.tell_totals(counts, counts * [0, 1, 2])
+    assert_told_right(experiment)
+
+
+def test_repeated_dates_do_not_name_the_options():
+    assert fast.Options(pd.DataFrame({"x": [1, 2]}, pd.to_datetime(["2020-01-01"] * 2))).names == ("1", "2")
 
 
 @pytest.mark.parametrize(
@@ -115,7 +129,7 @@ SORTED = pd.DataFrame({"name": COLOURS, "sigma": SIGMA}, index=[2, 0, 1])
         (fast.Options(COLOURS), {"blue": 5, "red": 0.1, "green": 1}),
         (fast.Options(LEVELS), pd.Series(SIGMA, pd.Index([2, 1, 0], name="level")).sort_index()),
         (fast.Options(SORTED), SORTED["sigma"]),
-        (fast.Options(SORTED), SORTED["sigma"].sort_index()),
+        (fast.Options(SORTED.set_axis([7, 0, 4])), SORTED["sigma"].set_axis([7, 0, 4]).sort_index()),
         (pd.DataFrame(np.eye(3), COLOURS), pd.Series(SIGMA, COLOURS)[::-1]),
         (np.eye(3), pd.Series(SIGMA).rename_axis("arm")[::-1]),
         (np.eye(3), {2: 5, 1: 1, 0: 0.1}),
@@ -141,6 +155,11 @@ def test_sigma_is_matched_by_label(arms, sigma):
 def test_sigma_with_labels_that_do_not_fit_is_refused(sigma):
     with pytest.raises(ValueError, match="sigma"):
         start(fast.Options(COLOURS), noise=fast.Gaussian(sigma))
+
+
+def test_sigma_numbered_in_turn_beside_a_sorted_table_is_refused():
+    with pytest.raises(ValueError, match="may be arm indexes"):
+        start(fast.Options(SORTED), noise=fast.Gaussian(pd.Series(SIGMA)))
 
 
 def test_one_labelled_sigma_cannot_serve_arms_in_two_orders():
@@ -208,6 +227,12 @@ def test_a_new_model_keeps_the_answers():
         with pytest.raises(ValueError, match="answers is needed"):
             line.with_model(arms)
         assert len(line.with_model(arms, answers=arms).result().means) == 3
+
+
+def test_answers_are_not_kept_across_a_change_of_units():
+    experiment = start(fast.Options(SORTED, "sigma"), answers=fast.Options({"sigma": [0.5, 2]}))
+    with pytest.raises(ValueError, match="column 'sigma' has changed"):
+        experiment.with_model(fast.Options(SORTED.assign(sigma=np.log(SIGMA)), "sigma"))
 
 
 def test_answers_given_as_numbers_are_kept_with_the_same_features():

@@ -166,6 +166,7 @@ def test_totals_without_squares_are_certified_when_no_more_can_be_asked(limit):
     experiment = fast.Experiment(np.eye(2), 0.1, 0.05, fast.Gaussian(1), seed=0, **limit)
     for _ in range(3):
         note, counts = experiment.result().note, experiment.ask(1000).counts
+        assert experiment.result().certified_eps == np.inf
         experiment.tell_totals(counts, counts * [0, 1])
     assert "a total without its sum of squares counts as one" in note
     assert (experiment.result().certified, experiment.result().answer) == (True, 1)

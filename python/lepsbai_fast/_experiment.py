@@ -12,7 +12,7 @@ from . import _core
 from ._batch import Batch
 from ._checks import Integers, flag, integers, optional_whole, seed_or_random, whole
 from ._files import read_limited, write_atomically
-from ._labels import Labels, Roster
+from ._labels import Labels, Roster, shown
 from ._noise import Noise, encode_noise, in_order
 from ._options import Options
 from ._replies import arm_indexes, measured, per_arm
@@ -121,13 +121,13 @@ class Experiment(Value):
         self._roster.check_same_order(roster)
         encoded = None if noise is None else json.dumps(encode_noise("noise", in_order(noise, roster)))
         if answers is None:
-            answers, choices = self._kept_answers(arms, own)
+            answers, choices = self._kept_answers(arms, own, roster)
         else:
             choices = answers_table(answers, arms)
         core = self._core.with_model(own, choices, encoded, _notes(arms, answers, roster))
         return object.__new__(type(self))._adopt(core)
 
-    def _kept_answers(self, arms: Any, own: _core.Table) -> tuple[Options | None, _core.Table | None]:
+    def _kept_answers(self, arms: Any, own: _core.Table, roster: Roster) -> tuple[Options | None, _core.Table | None]:
         """This experiment's answers in the coordinates of new arms, so that the question stays the same."""
         before, kept, *_ = self._core.setup()
         if kept is None or (kept.names in (None, before.names) and np.array_equal(kept.values, before.values)):
@@ -135,6 +135,9 @@ class Experiment(Value):
         hint = "answers is needed, since this experiment's do not carry over; answers=arms chooses among the arms"
         if isinstance(arms, Options) and kept.names is not None:
             columns = self._names.answer_columns or {}
+            for key in sorted(columns.keys() & roster.columns.keys() - {"name"}):
+                if list(map(shown, roster.columns[key])) != list(map(shown, self._roster.columns.get(key, []))):
+                    raise ValueError(f"{hint} (the arms' column {key!r} has changed)")
             answers = Options({**columns, "name": columns.get("name", kept.names)})
             try:
                 return answers, answers_table(answers, arms)

@@ -78,8 +78,17 @@ def reordering(name: str, own: Sequence[Any], wanted: Sequence[Any], whose: str)
         return None
     places = {label: place for place, label in enumerate(own)}
     if places.keys() != set(wanted) or not len(own) == len(places) == len(wanted):
-        raise ValueError(f"{name} is labelled {_brief(own)}, but {whose} are {_brief(wanted)}")
+        raise ValueError(
+            f"{name} is labelled {_brief(own)}, but {whose} are {_brief(wanted)}; .to_numpy() drops labels"
+        )
     return [places[label] for label in wanted]
+
+
+def _ambiguous(name: str, labels: Sequence[Any]) -> ValueError:
+    return ValueError(
+        f"{name} is labelled {_brief(labels)}, which may be arm indexes or a table's old row numbers; "
+        "if these are arm indexes use .rename_axis('arm'), and if it is in the order of the arms use .to_numpy()"
+    )
 
 
 def _brief(labels: Sequence[Any]) -> str:
@@ -142,17 +151,21 @@ class Roster:
                 raise ValueError(f"{name} has {cells}, which fits {len(rows)} arms; label it by 'arm' or by 'name'")
         return np.array([rows[0] for rows in found], np.int64)
 
+    def _is_in_order(self, name: str, flat: list[Cell]) -> bool:
+        """Whether a series with this unnamed index has one entry for each arm, in turn."""
+        numbers = [label for label in flat if isinstance(label, int)]
+        if len(numbers) != self.count or len(flat) != self.count:
+            return flat == self._row_labels and len(flat) == self.count and self.rows.keys().isdisjoint(flat)
+        if numbers == sorted(numbers) or (flat == self._row_labels and set(flat) != set(range(self.count))):
+            return True
+        # A frame that was sorted leaves such an index behind, and so does grouping by arm without sorting.
+        raise _ambiguous(name, flat)
+
     def places(self, name: str, labels: Labels) -> Integers:
         """The arm of each label, which may be in any order and leave arms out."""
         levels, flat = labels.named, labels.flat
         known = {key: level for key, level in levels.items() if key in self._sheet}
-        if labels.keys == (None,) and flat and flat == self._row_labels and isinstance(flat[0], int):
-            # A column of the arms' own table, which was filtered or sorted.
-            if set(flat) == set(range(self.count)):
-                raise ValueError(
-                    f"{name} is labelled {_brief(flat)}, which may be arm indexes or the index of the table of arms; "
-                    "say which with .rename_axis('arm') or .to_numpy()"
-                )
+        if labels.keys == (None,) and self._is_in_order(name, flat):
             return np.arange(self.count, dtype=np.int64)
         if known and "arm" not in levels:
             arms = self._by_columns(name, known)
@@ -173,15 +186,14 @@ class Roster:
         if len(flat) != self.count:
             raise ValueError(f"{name} has {len(flat)} entries for {self.count} arms")
         if labels.keys and not any(key == "arm" or key in self._sheet for key in labels.named):
-            numbers = [label for label in flat if isinstance(label, int)]
             if set(flat) == set(self._row_labels):
+                if flat == kept:
+                    raise _ambiguous(name, flat)
                 return reordering(name, flat, self._row_labels, "the rows of arms") or kept
-            if len(numbers) == self.count and numbers != sorted(numbers):
-                raise ValueError(
-                    f"{name} is labelled {_brief(flat)}; if these are arm indexes use .rename_axis('arm'), "
-                    "and if it is in the order of the arms use .to_numpy()"
-                )
-            if len(numbers) == self.count or (self.names is None and set(flat).isdisjoint(self._row_labels)):
+            is_text = self.names is None and all(
+                isinstance(label, str) and label not in self._row_labels for label in flat
+            )
+            if is_text or self._is_in_order(name, flat):
                 return kept
         return [int(place) for place in np.argsort(self.places(name, labels))]
 

@@ -196,7 +196,7 @@ def _uniform(column: list[Any]) -> list[Cell]:
 
 def _names(columns: Columns, labels: Labels | None) -> tuple[str, ...]:
     index: list[Any] = labels.flat if labels is not None and len(labels.levels) == 1 else [None]
-    if "name" not in columns and all(isinstance(label, str) for label in index):
+    if "name" not in columns and all(isinstance(label, str) for label in index) and len(set(index)) == len(index):
         names = index
     elif "name" in columns or len(columns) == 1:
         names = [shown(value) for value in columns.get("name") or next(iter(columns.values()))]

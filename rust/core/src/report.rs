@@ -97,36 +97,34 @@ impl Report {
         self.status == Status::Stopped && self.engine.test().1
     }
 
-    fn fit(&self) -> Result<(Vector, Vector)> {
-        let parameter = Fit::of(&self.problem, &Sample::all(&self.tallies))?.parameter;
-        Ok((self.problem.answers.projected(&parameter), parameter))
+    fn fit(&self) -> Result<Fit> {
+        Fit::of(&self.problem, &Sample::all(&self.tallies))
     }
 
-    /// Whether the data say anything of each distinct answer's mean.
-    fn known(&self) -> Result<Vec<bool>> {
-        let (problem, mut scratch) = (&self.problem, Vector::zeros(self.problem.dimension()));
-        let fit = Fit::of(problem, &Sample::all(&self.tallies))?;
-        let is_full = fit.rank == problem.dimension();
-        let is_known = |answer| is_full || fit.variance(&problem.answers.row(answer), &mut scratch).is_some();
-        Ok((0..problem.answers.len()).map(is_known).collect())
+    /// The distinct answers' means in working units, and whether the data can estimate each.
+    fn fitted(&self) -> Result<(Vector, Vec<bool>)> {
+        let (answers, fit, mut scratch) = (&self.problem.answers, self.fit()?, Vector::zeros(self.problem.dimension()));
+        let is_known =
+            |answer| fit.rank == answers.dimension() || fit.variance(&answers.row(answer), &mut scratch).is_some();
+        Ok((answers.projected(&fit.parameter), (0..answers.len()).map(is_known).collect()))
     }
 
     pub fn estimable(&self) -> Result<Vec<bool>> {
-        let known = self.known()?;
+        let (_, known) = self.fitted()?;
         Ok(self.problem.answer_of_row.iter().map(|&answer| known[answer]).collect())
     }
 
-    /// The best of the answers that the data can estimate.
-    fn greedy(&self) -> Result<usize> {
-        let (goal, (means, _), known) = (&self.problem.goal, self.fit()?, self.known()?);
+    /// The best of the answers that the data can estimate, and the means.
+    fn greedy(&self) -> Result<(usize, Vector)> {
+        let (goal, (means, known)) = (&self.problem.goal, self.fitted()?);
         let worst = goal.own * f64::NEG_INFINITY;
-        Ok(goal.greedy(&Vector::from_fn(means.len(), |at| if known[at] { means[at] } else { worst })))
+        Ok((goal.greedy(&Vector::from_fn(means.len(), |at| if known[at] { means[at] } else { worst })), means))
     }
 
     pub(crate) fn pick(&self) -> Result<usize> {
         match self.verdict.or(self.engine.standing().map(|standing| standing.leader)) {
             Some(answer) => Ok(answer),
-            None => self.greedy(),
+            None => Ok(self.greedy()?.0),
         }
     }
 
@@ -146,12 +144,12 @@ impl Report {
 
     /// μ̂, from a fresh solve.
     pub fn estimate(&self) -> Result<Vec<f64>> {
-        Ok(self.problem.user_parameter(&self.fit()?.1))
+        Ok(self.problem.user_parameter(&self.fit()?.parameter))
     }
 
     /// An answer that is not [`Self::estimable`] gets the average of those that are.
     pub fn means(&self) -> Result<Vec<f64>> {
-        let (problem, (means, _), known) = (&self.problem, self.fit()?, self.known()?);
+        let (problem, (means, known)) = (&self.problem, self.fitted()?);
         let found: Vec<f64> = (0..means.len()).filter(|&at| known[at]).map(|at| means[at]).collect();
         let average = found.iter().sum::<f64>() / found.len().max(1) as f64;
         Ok(problem.answer_of_row.iter().map(|&at| if known[at] { means[at] } else { average } * problem.unit).collect())
@@ -160,7 +158,7 @@ impl Report {
     /// After a stop: the answer by which all the data, late ones included, now put the pick more than ε behind.
     pub fn contradiction(&self) -> Result<Option<usize>> {
         let Some(pick) = self.verdict else { return Ok(None) };
-        let (goal, (means, _), greedy) = (&self.problem.goal, self.fit()?, self.greedy()?);
+        let (goal, (greedy, means)) = (&self.problem.goal, self.greedy()?);
         Ok((goal.is_rival(pick, greedy) && !goal.is_good(&means, pick, greedy))
             .then(|| self.problem.row_of_answer[greedy]))
     }
@@ -184,7 +182,7 @@ impl Report {
         if self.status == Status::ModelRejected || !problem.means_are_measurable {
             return Ok(vec![(f64::NEG_INFINITY, f64::INFINITY); problem.answer_of_row.len()]);
         }
-        let limits = self.engine.limits(&self.fit()?.0)?;
+        let limits = self.engine.limits(&self.fitted()?.0)?;
         let (low, high) = problem
             .noise
             .bounds()

@@ -11,9 +11,14 @@ impl Experiment {
         match &self.ending {
             Some(Ending::Stopped { .. }) => Status::Stopped,
             Some(Ending::ModelRejected { .. }) => Status::ModelRejected,
-            None if self.room() == 0 && self.ledger.is_idle() => Status::Budget,
+            None if self.is_spent() => Status::Budget,
             None => Status::Running,
         }
+    }
+
+    /// Whether nothing is out, and no more can be asked for.
+    fn is_spent(&self) -> bool {
+        self.room() == 0 && self.ledger.is_idle()
     }
 
     /// Turns each batch into evidence once it, and every batch before it, is complete.
@@ -40,7 +45,7 @@ impl Experiment {
             if let Some(reason) = check.rejection(&self.problem, &self.setup.features.arms)? {
                 return self.apply(Event::End(Ending::ModelRejected { reason }));
             }
-            if check.waiting_for(&self.setup.features.arms, self.room() > 0).is_some() {
+            if check.waiting_for(&self.setup.features.arms, !self.is_spent()).is_some() {
                 return Ok(());
             }
         }
@@ -52,7 +57,7 @@ impl Experiment {
 
     pub fn report(&self, with_trace: bool) -> Report {
         let check_note =
-            self.check.as_ref().and_then(|check| check.waiting_for(&self.setup.features.arms, self.room() > 0));
+            self.check.as_ref().and_then(|check| check.waiting_for(&self.setup.features.arms, !self.is_spent()));
         let (verdict, fixed_eps, note) = match &self.ending {
             Some(Ending::Stopped { answer, certified_eps }) => {
                 (Some(self.problem.answer_of_row[*answer]), Some(certified_eps.unwrap_or(f64::INFINITY)), None)

@@ -24,7 +24,11 @@ pub struct EpsTas {
 impl Options {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<EpsTas> {
         let arms = problem.arms.len();
-        Ok(EpsTas { oracle: Oracle::new(problem), tracker: Tracker::new(self.tracking, arms), uniform: Vector::uniform(arms) })
+        Ok(EpsTas {
+            oracle: Oracle::new(problem),
+            tracker: Tracker::new(self.tracking, arms),
+            uniform: Vector::uniform(arms),
+        })
     }
 }
 

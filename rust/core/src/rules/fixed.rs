@@ -22,7 +22,8 @@ pub struct Fixed {
 
 impl Options {
     pub fn rule(&self, &Context { problem, true_means }: &Context) -> Result<Fixed> {
-        let means = true_means.ok_or_else(|| invalid!("algorithm \"fixed\" needs the true mu, so it runs only in a simulation"))?;
+        let means = true_means
+            .ok_or_else(|| invalid!("algorithm \"fixed\" needs the true mu, so it runs only in a simulation"))?;
         let weights = Arc::new(Vector::from_slice(&characteristic_time(problem, means, 1e-6)?.weights));
         Ok(Fixed { weights, tracker: Tracker::new(Tracking::C, problem.arms.len()) })
     }

@@ -37,7 +37,11 @@ impl Options {
         let basis_eigenvalue = if arms.is_diagonal() {
             1.0
         } else {
-            let basis = DMatrix::from_iterator(dimension, dimension, problem.basis.iter().flat_map(|&arm| arms.row(arm).to_vec()));
+            let basis = DMatrix::from_iterator(
+                dimension,
+                dimension,
+                problem.basis.iter().flat_map(|&arm| arms.row(arm).to_vec()),
+            );
             (&basis * basis.transpose()).symmetric_eigenvalues().min().max(1e-12)
         };
         Ok(LazyTas {
@@ -99,7 +103,8 @@ impl Rule for LazyTas {
         let (problem, ridge) = (view.problem, SLACK * self.basis_eigenvalue);
         Ok(self.test.verdict(view, &self.aim, || {
             self.factor.build(&problem.arms, &view.estimator.counts, ridge);
-            (1.0 + SLACK) * ((self.factor.log_determinant() - problem.dimension() as f64 * ridge.ln()) / 2.0 - problem.delta.ln())
+            (1.0 + SLACK)
+                * ((self.factor.log_determinant() - problem.dimension() as f64 * ridge.ln()) / 2.0 - problem.delta.ln())
         }))
     }
 

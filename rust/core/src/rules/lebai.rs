@@ -98,34 +98,34 @@ impl LeBai {
     /// One round of the game against the closest alternative to `leader`.
     #[inline(always)]
     fn play<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> usize {
-let (problem, estimator) = (view.problem, view.estimator);
-            let (simd, round) = (cpu.simd(), estimator.round());
-            let optimism = match self.options.bonus {
-                Bonus::Log => 2.0 * estimator.log_round(simd),
-                Bonus::Theorem => theorem_bonus(round, self.gains.len() as f64),
-                Bonus::None => 0.0,
-            };
-            // w = forced/K + (1 − forced)·w^L.
-            let (forced, floor) = match self.options.forced_exploration {
-                true => (1.0 / round, self.even / (round - 1.0)),
-                false => (0.0, self.even * DESIGN_FLOOR),
-            };
-            let (weights, total) = (&self.learner.weights, self.learner.total);
-            let design = Weights { weights, total, floor: floor * total };
-            view.needs_more_answers = !self.response.respond_in(cpu, estimator, &problem.goal, leader, design);
-            if view.needs_more_answers {
-                return 0;
-            }
-            let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
-            let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
-            let blocks = self.gains.part_mut(cpu).iter_mut().zip(shifts).zip(estimator.arms.norms.part(cpu));
-            for ((gain, shift), norm) in blocks {
-                let bonus = (norm.load(simd) * optimism).min(self.cap).sqrt();
-                let optimistic = shift.load(simd).abs().mul_add(reach, bonus);
-                gain.store(optimistic * (optimistic * (1.0 - forced)));
-            }
-            self.learner.feed_in(cpu, &self.gains);
-            arm
+        let (problem, estimator) = (view.problem, view.estimator);
+        let (simd, round) = (cpu.simd(), estimator.round());
+        let optimism = match self.options.bonus {
+            Bonus::Log => 2.0 * estimator.log_round(simd),
+            Bonus::Theorem => theorem_bonus(round, self.gains.len() as f64),
+            Bonus::None => 0.0,
+        };
+        // w = forced/K + (1 − forced)·w^L.
+        let (forced, floor) = match self.options.forced_exploration {
+            true => (1.0 / round, self.even / (round - 1.0)),
+            false => (0.0, self.even * DESIGN_FLOOR),
+        };
+        let (weights, total) = (&self.learner.weights, self.learner.total);
+        let design = Weights { weights, total, floor: floor * total };
+        view.needs_more_answers = !self.response.respond_in(cpu, estimator, &problem.goal, leader, design);
+        if view.needs_more_answers {
+            return 0;
+        }
+        let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
+        let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
+        let blocks = self.gains.part_mut(cpu).iter_mut().zip(shifts).zip(estimator.arms.norms.part(cpu));
+        for ((gain, shift), norm) in blocks {
+            let bonus = (norm.load(simd) * optimism).min(self.cap).sqrt();
+            let optimistic = shift.load(simd).abs().mul_add(reach, bonus);
+            gain.store(optimistic * (optimistic * (1.0 - forced)));
+        }
+        self.learner.feed_in(cpu, &self.gains);
+        arm
     }
 }
 

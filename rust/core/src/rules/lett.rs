@@ -63,7 +63,8 @@ impl Rule for LeTt {
             let cost;
             (rival, cost) = self.variances.cheapest(estimator, goal, leader);
             let outsiders = estimator.outsiders(goal, leader, &mut self.scratch);
-            view.needs_more_answers = outsiders.is_some_and(|it| it.eigenvalue_to_beat(cost) >= estimator.least_eigenvalue());
+            view.needs_more_answers =
+                outsiders.is_some_and(|it| it.eigenvalue_to_beat(cost) >= estimator.least_eigenvalue());
             if view.needs_more_answers {
                 return Ok(0);
             }

@@ -29,7 +29,13 @@ impl Options {
             "optimality: LinGapE's original stopping rule is defined only for an additive eps"
         );
         let variances = Variances::new(problem.dimension(), problem.answers.len());
-        Ok(LinGapE { aim, variances, influence: Vector::zeros(problem.arms.len()), scratch: Vector::zeros(problem.dimension()), pair: (0, 0) })
+        Ok(LinGapE {
+            aim,
+            variances,
+            influence: Vector::zeros(problem.arms.len()),
+            scratch: Vector::zeros(problem.dimension()),
+            pair: (0, 0),
+        })
     }
 }
 
@@ -56,7 +62,7 @@ impl LinGapE {
         });
         view.needs_more_answers = estimator.outsiders(goal, leader, &mut self.scratch).is_some_and(|outsiders| {
             let norm = outsiders.common_norm + outsiders.radius / estimator.least_eigenvalue().sqrt();
- outsiders.least_margin - width * norm <= lower_margin
+            outsiders.least_margin - width * norm <= lower_margin
         });
         self.pair = (estimator.id(leader), estimator.id(rival));
         ((leader, rival), -lower_margin)

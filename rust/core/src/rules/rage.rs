@@ -72,7 +72,8 @@ impl Rage {
         Solver::new(&problem.arms).solve(&problem.arms, &target, &mut design, Accuracy::PHASE)?;
 
         let least = LEAST_WEIGHT / problem.arms.len() as f64;
-        let weights: Vec<f64> = design.weights.iter().map(|&weight| if weight < least { 0.0 } else { weight }).collect();
+        let weights: Vec<f64> =
+            design.weights.iter().map(|&weight| if weight < least { 0.0 } else { weight }).collect();
         let support = weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
         let accurate = 2.0 * 4.0_f64.powi(self.phases) * design.upper * (1.0 + ROUNDING) * self.level(view);
         self.pulls_left = (accurate.max(2.0 * support / ROUNDING).ceil() as u64).min(MAX_SAMPLES);

@@ -46,7 +46,11 @@ impl Options {
         let square = self.laplacian.len() == arms && self.laplacian.iter().all(|row| row.len() == arms);
         require!(square, "laplacian must have a row and a column for each of the {arms} arms");
         check_numbers(&self.laplacian.concat(), |at| format!("laplacian[{}, {}]", at / arms, at % arms))?;
-        require!(self.bound > 0.0 && self.bound <= MAX_MAGNITUDE, "bound is {}; it must be positive and finite", self.bound);
+        require!(
+            self.bound > 0.0 && self.bound <= MAX_MAGNITUDE,
+            "bound is {}; it must be positive and finite",
+            self.bound
+        );
         let laplacian = DMatrix::from_fn(arms, arms, |row, column| self.laplacian[row][column]);
         let (size, rounding) = (laplacian.amax(), 1e-9 * laplacian.amax());
         require!(
@@ -58,10 +62,22 @@ impl Options {
         let (laplacian, bound) = (laplacian / size, self.bound / (size * problem.unit * problem.unit));
         if let Some(means) = true_means.map(|means| DVector::from_column_slice(means)) {
             let excess = means.dot(&(&laplacian * &means)) / bound;
-            require!(excess <= 1.0 + 1e-9, "bound is {}, but the instance has mu'L mu = {}", self.bound, excess * self.bound);
+            require!(
+                excess <= 1.0 + 1e-9,
+                "bound is {}, but the instance has mu'L mu = {}",
+                self.bound,
+                excess * self.bound
+            );
         }
         let precisions = DVector::from_fn(arms, |arm, _| (problem.unit * problem.inverse_scales[arm]).powi(2));
-        Ok(SpectralTas { laplacian, bound, precisions, learner: AdaHedge::new(arms), tracker: Tracker::new(Tracking::C, arms), pair: (0, 0) })
+        Ok(SpectralTas {
+            laplacian,
+            bound,
+            precisions,
+            learner: AdaHedge::new(arms),
+            tracker: Tracker::new(Tracking::C, arms),
+            pair: (0, 0),
+        })
     }
 }
 
@@ -129,7 +145,8 @@ impl Spectrum {
                 if cost >= best.cost || low >= high * (1.0 - 1e-6) || cost > 1e30 {
                     break;
                 }
-                let multiplier = if high.is_finite() { (low + high) / 2.0 } else { (4.0 * low).max(1.0 / self.eigenvalues.amax()) };
+                let multiplier =
+                    if high.is_finite() { (low + high) / 2.0 } else { (4.0 * low).max(1.0 / self.eigenvalues.amax()) };
                 let value;
                 (value, excess) = self.relaxed(&direction, problem.goal.offset, multiplier, &mut point);
                 cost = cost.max(value);

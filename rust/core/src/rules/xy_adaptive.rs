@@ -72,7 +72,9 @@ impl XyAdaptive {
 impl Rule for XyAdaptive {
     fn next(&mut self, view: &mut View) -> Result<usize> {
         self.advance(view)?;
-        let Some(design) = &mut self.own_design else { return self.pairs.step(view.estimator, &self.aim.goal, view.random) };
+        let Some(design) = &mut self.own_design else {
+            return self.pairs.step(view.estimator, &self.aim.goal, view.random);
+        };
         // One pull of each arm opens a phase, in place of the paper's ridge.
         let arms = view.problem.arms.len() as u64;
         let opening = design.total < arms;

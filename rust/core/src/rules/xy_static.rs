@@ -20,7 +20,11 @@ pub struct XyStatic {
 
 impl Options {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<XyStatic> {
-        Ok(XyStatic { aim: Aim::new(self.0, problem)?, test: ExactTest::new(problem), pairs: PairDesign::new(problem)? })
+        Ok(XyStatic {
+            aim: Aim::new(self.0, problem)?,
+            test: ExactTest::new(problem),
+            pairs: PairDesign::new(problem)?,
+        })
     }
 }
 
