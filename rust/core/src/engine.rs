@@ -8,7 +8,7 @@ use crate::batched::Batched;
 use crate::error::Result;
 use crate::inversion::Pick;
 use crate::linalg::Vector;
-use crate::problem::{Problem, Sample};
+use crate::problem::{Problem, Sample, Tally};
 use crate::rules::{Algorithm, Context};
 use crate::sequential::Sequential;
 use crate::settings::Settings;
@@ -85,6 +85,9 @@ pub trait Engine: DynClone + Send + Sync {
 
     /// Takes a complete batch. Batches must come in the order in which they were asked for.
     fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()>;
+
+    /// All that was absorbed, for each arm.
+    fn tallies(&self) -> &[Tally];
 
     /// The answer, if the stopping test passes on the evidence so far.
     fn verdict(&self) -> Option<usize>;

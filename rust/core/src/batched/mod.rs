@@ -24,7 +24,7 @@ use crate::engine::{Details, Engine, Origin, Outstanding, Request, Standing, bat
 use crate::error::{Result, require};
 use crate::inversion::Pick;
 use crate::limits::MAX_SAMPLES;
-use crate::problem::{Problem, Sample};
+use crate::problem::{Problem, Sample, Tally};
 use crate::sequential::{Recommend, ThresholdName};
 use crate::settings::Settings;
 
@@ -205,6 +205,10 @@ impl Engine for Batched {
         self.plan = None;
         self.pool.add(&self.problem, samples)?;
         self.review()
+    }
+
+    fn tallies(&self) -> &[Tally] {
+        &self.pool.tallies
     }
 
     fn verdict(&self) -> Option<usize> {

@@ -21,7 +21,7 @@ pub struct Candidate {
 
 #[derive(Clone, Debug)]
 pub struct Pool {
-    tallies: Vec<Tally>,
+    pub tallies: Vec<Tally>,
     pub total: u64,
     /// One over the guess of each arm's variance, in units of its noise scale; all 1 unless outcomes are bounded.
     pub precisions: Vector,

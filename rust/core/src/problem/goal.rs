@@ -138,22 +138,20 @@ impl Goal {
     ) -> (usize, f64) {
         let simd = cpu.simd();
         let own = splat(simd, means.at(answer));
-        if C::SMALL > 0 {
-            // A small round is one chain of waits. Checking the hint is a branch, which nothing waits for.
-            let (margins, all) = (self.margins(own, means.blocks[0].load(simd)).max(0.0), &variances.blocks[0]);
-            let (squares, margin) = (margins * margins, self.margin(own[0], means.at(hint)).max(0.0));
-            let (square, variance) = (margin * margin, all.0[hint % LANES]);
-            let as_cheap =
-                !(squares * variance).simd_gt(all.load(simd) * square) & self.rivals_in(simd, 0, answer, means.len());
-            if as_cheap.to_bitmask() == 1 << (hint % LANES) && variance > 0.0 {
-                return (hint, square / variance / 2.0);
-            }
-        }
         let mut least = Least::new(simd);
         for (block, (others, variances)) in means.part(cpu).iter().zip(variances.part(cpu)).enumerate() {
             let margins = self.margins(own, others.load(simd)).max_precise(0.0);
-            let costs = margins * margins / variances.load(simd);
-            least.offer(indexes(simd, block), costs, self.rivals_in(simd, block, answer, means.len()));
+            let (costs, rivals) =
+                (margins * margins / variances.load(simd), self.rivals_in(simd, block, answer, means.len()));
+            // A small round is one chain of waits. Checking the hint is a branch, which nothing waits for.
+            let hinted = costs[hint % LANES];
+            if C::SMALL > 0
+                && hinted < f64::INFINITY
+                && (costs.simd_le(hinted) & rivals).to_bitmask() == 1 << (hint % LANES)
+            {
+                return (hint, hinted / 2.0);
+            }
+            least.offer(indexes(simd, block), costs, rivals);
         }
         let (rival, cost) = least.finish(cpu);
         (rival, cost / 2.0)

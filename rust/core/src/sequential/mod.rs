@@ -28,7 +28,7 @@ use crate::interrupt;
 use crate::inversion::Pick;
 use crate::limits::MAX_PLANNED_PULLS;
 use crate::linalg::{Factor, Vector};
-use crate::problem::{Problem, Sample};
+use crate::problem::{Problem, Sample, Tally};
 use crate::random::{Stream, stream};
 use crate::rules::{Rule, Stopping};
 use crate::settings::Settings;
@@ -192,6 +192,10 @@ impl Engine for Sequential {
             passes.then(|| self.state.standing().leader)
         };
         Ok(())
+    }
+
+    fn tallies(&self) -> &[Tally] {
+        &self.state.estimator.tallies
     }
 
     fn verdict(&self) -> Option<usize> {

@@ -17,7 +17,7 @@ use crate::error::{Result, require};
 use crate::interrupt;
 use crate::limits::{MAX_ENTRIES, check_numbers};
 use crate::linalg::{Factor, Vector};
-use crate::problem::{Features, Problem, Sample, Table, Tally};
+use crate::problem::{Features, Problem, Sample, Table};
 use crate::random::{Stream, stream};
 use crate::report::{Report, Status, Step};
 use crate::settings::Settings;
@@ -136,7 +136,6 @@ impl Simulation {
         let problem = &self.problem;
         let (mut engine, mut random) = (self.engine.clone(), stream(seed, Stream::Environment));
         engine.reseed(seed);
-        let mut tallies = vec![Tally::default(); problem.arms.len()];
         let (mut requests, mut samples, mut trace) = (Vec::new(), Vec::new(), Vec::new());
         let (max_batches, fixed_size) = (engine.max_batches(), engine.fixed_size());
         let (mut total, mut batches, mut work) = (0, 0, 0);
@@ -147,9 +146,7 @@ impl Simulation {
             engine.plan(size, outstanding, &mut requests)?;
             samples.clear();
             for &(arm, count) in &requests {
-                let tally = self.instance.environment.measure(arm, count, &mut random);
-                tallies[arm].add(tally);
-                samples.push(Sample { arm, tally });
+                samples.push(Sample { arm, tally: self.instance.environment.measure(arm, count, &mut random) });
             }
             engine.absorb(&samples, Origin::Asked)?;
             total += size;
@@ -165,7 +162,7 @@ impl Simulation {
         let verdict = engine.verdict();
         let mut report = Report {
             status: if verdict.is_some() { Status::Stopped } else { Status::Budget },
-            tallies,
+            tallies: engine.tallies().to_vec(),
             batches,
             seed,
             correct: None,
