@@ -1,5 +1,6 @@
 //! The ask/tell contract. Simulations and live experiments drive the same engines through it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use dyn_clone::DynClone;
@@ -61,7 +62,7 @@ pub struct Standing {
 /// An engine's inner state, by name, for a full trace. Answers are the user's rows.
 pub type Details = Vec<(&'static str, Vec<f64>)>;
 
-pub trait Engine: DynClone + Send + Sync {
+pub trait Engine: Any + DynClone + Send + Sync {
     /// The size of the batch that the algorithm would like next, at most `room`.
     fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64>;
 

@@ -45,7 +45,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn of(engine: &mut dyn Engine, problem: &Problem, samples: u64) -> Option<Self> {
+    pub fn of(engine: &mut (impl Engine + ?Sized), problem: &Problem, samples: u64) -> Option<Self> {
         let standing = engine.standing()?;
         let (answer, rival) = (problem.row_of_answer[standing.leader], problem.row_of_answer[standing.rival]);
         Some(Self {

@@ -43,7 +43,7 @@ pub struct Round<'a> {
 impl Screen {
     /// `None` if a full scan costs little more than the test.
     pub fn new(arms: &Rows, answers: &Rows) -> Option<Self> {
-        let pays = !arms.is_diagonal() && arms.dimension() > 8 && answers.len() >= 100 + 6 * arms.dimension();
+        let pays = !arms.is_diagonal() && arms.dimension() > 8 && answers.len() >= 160.max(3 * arms.dimension());
         pays.then(|| Self {
             reference: Factor::new(arms),
             variances: Vector::default(),

@@ -139,8 +139,16 @@ impl Goal {
         let simd = cpu.simd();
         let own = splat(simd, means.at(answer));
         let mut least = Least::new(simd);
+        // Divisions are slow, so a block is passed over if products show that all of it costs more than the hint.
+        let bar = match C::SMALL == 0 && means.len() > 4 * LANES && hint < means.len() && self.is_rival(answer, hint) {
+            true => self.margin(means.at(answer), means.at(hint)).max(0.0).powi(2) / variances.at(hint) * (1.0 + 1e-12),
+            false => f64::NAN,
+        };
         for (block, (others, variances)) in means.part(cpu).iter().zip(variances.part(cpu)).enumerate() {
             let margins = self.margins(own, others.load(simd)).max_precise(0.0);
+            if C::SMALL == 0 && (margins * margins).simd_gt(variances.load(simd) * bar).all_true() {
+                continue;
+            }
             let (costs, rivals) =
                 (margins * margins / variances.load(simd), self.rivals_in(simd, block, answer, means.len()));
             // A small round is one chain of waits. Checking the hint is a branch, which nothing waits for.

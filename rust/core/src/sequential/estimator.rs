@@ -208,7 +208,7 @@ impl Estimator {
     }
 
     /// Takes new samples into a fit that already exists.
-    #[inline]
+    #[inline(always)]
     pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample], mut foresight: Option<&mut Foresight>) {
         let mut stale = samples.len() > 2 + geometry.dimension() / 2;
         for sample in samples {

@@ -4,8 +4,8 @@ use super::Estimator;
 use crate::linalg::simd::*;
 use crate::linalg::{Rows, Vector};
 
-/// A table of this many numbers fits a first-level cache.
-const CACHED_ENTRIES: usize = 6000;
+/// A table of this many numbers fits a first-level cache in both of its layouts.
+const CACHED_ENTRIES: usize = 2000;
 
 #[derive(Clone, Debug)]
 pub struct Foresight {

@@ -100,6 +100,13 @@ impl Sequential {
         self.state.estimator.tallies.iter().enumerate().map(|(arm, tally)| tally.count + out(arm)).collect()
     }
 
+    /// How many arms of the opening have not been asked for.
+    #[cold]
+    fn unopened(&self, outstanding: Outstanding) -> u64 {
+        let committed = self.committed(outstanding);
+        committed.iter().zip(self.initial.iter()).filter(|&(&count, &due)| count == 0 && due > 0.0).count() as u64
+    }
+
     /// Plans past pulls whose values are unknown, on a copy that takes them at their predicted values.
     fn plan_ahead(&mut self, size: u64, outstanding: Outstanding) -> Result<Vec<u64>> {
         require!(
@@ -124,7 +131,7 @@ impl Sequential {
         Ok(counts)
     }
 
-    #[inline]
+    #[inline(always)]
     fn recommend(&mut self, keep: bool) -> Result<()> {
         self.state.recommend(&self.problem, keep)?;
         if self.stopping == Stopping::ConstrainedGlr {
@@ -147,15 +154,12 @@ impl Sequential {
 }
 
 impl Engine for Sequential {
+    #[inline(always)]
     fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64> {
-        if self.ready {
-            return Ok(room.min(1));
-        }
-        let committed = self.committed(outstanding);
-        let missing = committed.iter().zip(self.initial.iter()).filter(|&(&count, &due)| count == 0 && due > 0.0);
-        Ok(room.min(missing.count().max(1) as u64))
+        Ok(room.min(if self.ready { 1 } else { self.unopened(outstanding).max(1) }))
     }
 
+    #[inline(always)]
     fn plan(&mut self, size: u64, outstanding: Outstanding, batch: &mut Vec<Request>) -> Result<()> {
         batch.clear();
         if !self.ready {
@@ -168,6 +172,7 @@ impl Engine for Sequential {
         Ok(())
     }
 
+    #[inline(always)]
     fn absorb(&mut self, samples: &[Sample], _: Origin) -> Result<()> {
         let opening = !self.ready;
         if opening {

@@ -37,11 +37,15 @@ impl State {
     }
 
     /// See [`Recommender::update`].
-    #[inline]
+    #[inline(always)]
     pub fn recommend(&mut self, problem: &Problem, keep: bool) -> Result<()> {
-        if self.estimator.shortlist.is_none() {
-            return self.recommender.update(problem, &self.estimator, keep);
+        match self.estimator.shortlist {
+            None => self.recommender.update(problem, &self.estimator, keep),
+            Some(_) => self.recommend_from_shortlist(problem, keep),
         }
+    }
+
+    fn recommend_from_shortlist(&mut self, problem: &Problem, keep: bool) -> Result<()> {
         let old_leader = self.standing().leader;
         if self.estimator.shortlist.as_ref().is_some_and(|list| list.is_stale(self.estimator.total)) {
             self.redraw(old_leader);
@@ -77,7 +81,7 @@ impl State {
     }
 
     /// The rule's next pull.
-    #[inline]
+    #[inline(always)]
     pub fn decide(
         &mut self,
         problem: &Problem,

@@ -5,6 +5,7 @@ mod study;
 #[cfg(test)]
 mod tests;
 
+use std::any::Any;
 use std::sync::Arc;
 
 pub use environment::Draws;
@@ -20,6 +21,7 @@ use crate::linalg::{Factor, Vector};
 use crate::problem::{Features, Problem, Sample, Table};
 use crate::random::{Stream, stream};
 use crate::report::{Report, Status, Step};
+use crate::sequential::Sequential;
 use crate::settings::Settings;
 
 /// Means this close, beside the terms that they are sums of, are equal but for rounding.
@@ -134,31 +136,13 @@ impl Simulation {
 
     pub fn run(&self, seed: u64, tracing: Tracing) -> Result<Report> {
         let problem = &self.problem;
-        let (mut engine, mut random) = (self.engine.clone(), stream(seed, Stream::Environment));
+        let mut engine = self.engine.clone();
         engine.reseed(seed);
-        let (mut requests, mut samples, mut trace) = (Vec::new(), Vec::new(), Vec::new());
-        let (max_batches, fixed_size) = (engine.max_batches(), engine.fixed_size());
-        let (mut total, mut batches, mut work) = (0, 0, 0);
-        let round_work = Factor::work(&problem.arms, &problem.answers);
-        while engine.verdict().is_none() && total < self.budget && batches < max_batches {
-            let outstanding = Outstanding { counts: &[], batches };
-            let size = engine.wanted(self.budget - total, outstanding)?;
-            engine.plan(size, outstanding, &mut requests)?;
-            samples.clear();
-            for &(arm, count) in &requests {
-                samples.push(Sample { arm, tally: self.instance.environment.measure(arm, count, &mut random) });
-            }
-            engine.absorb(&samples, Origin::Asked)?;
-            total += size;
-            batches += engine::batches_in(size, fixed_size);
-            work += round_work;
-            if work > 1 << 14 {
-                interrupt::spend(std::mem::take(&mut work))?;
-            }
-            if tracing != Tracing::Off {
-                self.record(&mut *engine, total, (tracing == Tracing::Full).then_some(&samples), &mut trace)?;
-            }
-        }
+        // A small round is so short that calls through the trait object would be a tenth of it.
+        let (batches, trace) = match (&mut *engine as &mut dyn Any).downcast_mut::<Sequential>() {
+            Some(sequential) => self.drive(sequential, seed, tracing)?,
+            None => self.drive(&mut *engine, seed, tracing)?,
+        };
         let verdict = engine.verdict();
         let mut report = Report {
             status: if verdict.is_some() { Status::Stopped } else { Status::Budget },
@@ -179,10 +163,39 @@ impl Simulation {
         Ok(report)
     }
 
+    /// Asks and tells until the end. Returns the number of batches, and the trace.
+    fn drive<E: Engine + ?Sized>(&self, engine: &mut E, seed: u64, tracing: Tracing) -> Result<(u64, Vec<Step>)> {
+        let (problem, mut random) = (&self.problem, stream(seed, Stream::Environment));
+        let (mut requests, mut samples, mut trace) = (Vec::new(), Vec::new(), Vec::new());
+        let (max_batches, fixed_size) = (engine.max_batches(), engine.fixed_size());
+        let (mut total, mut batches, mut work) = (0, 0, 0);
+        let round_work = Factor::work(&problem.arms, &problem.answers);
+        while engine.verdict().is_none() && total < self.budget && batches < max_batches {
+            let outstanding = Outstanding { counts: &[], batches };
+            let size = engine.wanted(self.budget - total, outstanding)?;
+            engine.plan(size, outstanding, &mut requests)?;
+            samples.clear();
+            for &(arm, count) in &requests {
+                samples.push(Sample { arm, tally: self.instance.environment.measure(arm, count, &mut random) });
+            }
+            engine.absorb(&samples, Origin::Asked)?;
+            total += size;
+            batches += engine::batches_in(size, fixed_size);
+            work += round_work;
+            if work > 1 << 14 {
+                interrupt::spend(std::mem::take(&mut work))?;
+            }
+            if tracing != Tracing::Off {
+                self.record(engine, total, (tracing == Tracing::Full).then_some(&samples), &mut trace)?;
+            }
+        }
+        Ok((batches, trace))
+    }
+
     #[cold]
     fn record(
         &self,
-        engine: &mut dyn Engine,
+        engine: &mut (impl Engine + ?Sized),
         total: u64,
         batch: Option<&Vec<Sample>>,
         trace: &mut Vec<Step>,
