@@ -123,8 +123,12 @@ impl Factor {
     pub fn build_difference(&mut self, ratio: f64, design: &Self, other: &Self) {
         self.ridge = ratio * design.ridge - other.ridge;
         with_size!(self.dimension, size => {
-            for ((out, own), other) in self.design.iter_mut().zip(&design.design).zip(&other.design) {
-                out.store(own.load(size.0).mul_sub(ratio, other.load(size.0)));
+            let (simd, width, dimension) = size;
+            let rows = design.design.chunks_exact(width).zip(other.design.chunks_exact(width)).take(dimension);
+            for (row, (out, (own, other))) in self.design.chunks_exact_mut(width).zip(rows).enumerate() {
+                for block in 0..width.min(row / LANES + 1) {
+                    out[block].store(own[block].load(simd).mul_sub(ratio, other[block].load(simd)));
+                }
             }
             self.is_definite = eliminate(size, &self.design, (self.ridge, false), &mut self.work, &mut self.inverse_pivots);
         });

@@ -1,11 +1,15 @@
 //! Σ wᵢ·rᵢrᵢᵀ, the largest cost of a round with many arms.
 
+use fearless_simd::f64x4;
+
 use super::simd::*;
 
 /// Rows of this many blocks in all stay in the first-level cache while every tile passes over them.
 const CACHED_BLOCKS: usize = 448;
 /// With this few rows, picking them beforehand costs more than it saves.
 const FEW_ROWS: usize = 24;
+
+pub const HALF: usize = LANES / 2;
 
 /// Room to list the rows that count.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +33,7 @@ impl Picker {
     }
 }
 
-/// Overwrites the blocks of `out` on and below its diagonal. `out` has a row for each padded dimension.
+/// Writes the half-blocks of `out` on and below its diagonal. `out` has a row for each padded dimension.
 /// The weights must not be negative. Rows of weight `cut` or less are left out; with few rows it must be 0.
 #[inline(always)]
 pub fn gram<S: Simd>(
@@ -124,17 +128,32 @@ impl<const PICKED: bool> Job<'_, PICKED> {
         let (mut left, end) = (0, (top / LANES + 1).min(size.1));
         while left < end {
             left += match end - left {
-                4.. if has_room(size.0) && HIGH <= 4 => self.tile::<S, HIGH, 4>(size, top, left, out),
-                2 | 4 if has_room(size.0) => self.tile::<S, HIGH, 2>(size, top, left, out),
-                3.. if has_room(size.0) => self.tile::<S, HIGH, 3>(size, top, left, out),
-                _ => self.tile::<S, HIGH, 1>(size, top, left, out),
+                4.. if has_room(size.0) && HIGH <= 4 => self.stretch::<S, HIGH, 4>(size, top, left, out),
+                2 | 4 if has_room(size.0) => self.stretch::<S, HIGH, 2>(size, top, left, out),
+                3.. if has_room(size.0) => self.stretch::<S, HIGH, 3>(size, top, left, out),
+                _ => self.stretch::<S, HIGH, 1>(size, top, left, out),
             };
         }
         HIGH
     }
 
     #[inline(always)]
-    fn tile<S: Simd, const HIGH: usize, const WIDE: usize>(
+    fn stretch<S: Simd, const HIGH: usize, const WIDE: usize>(
+        self,
+        size: Size<S>,
+        top: usize,
+        left: usize,
+        out: &mut [Block],
+    ) -> usize {
+        match top == (left + WIDE - 1) * LANES {
+            true => self.tile::<S, HIGH, WIDE, true>(size, top, left, out),
+            false => self.tile::<S, HIGH, WIDE, false>(size, top, left, out),
+        }
+    }
+
+    /// With `CORNER` the diagonal enters at the tile's last block, whose first rows then need only half of it.
+    #[inline(always)]
+    fn tile<S: Simd, const HIGH: usize, const WIDE: usize, const CORNER: bool>(
         self,
         (simd, width, _): Size<S>,
         top: usize,
@@ -150,6 +169,10 @@ impl<const PICKED: bool> Job<'_, PICKED> {
                 }
             }
         }
+        let (zero, mut halves) = (f64x4::splat(simd, 0.0), [f64x4::splat(simd, 0.0); HIGH]);
+        for i in 0..HIGH {
+            halves[i] = sums[i][WIDE - 1].split().0;
+        }
         assert!(left + WIDE <= width && top + HIGH <= width * LANES);
         for at in 0..if PICKED { self.picked.len() } else { self.rows.len() / width } {
             let index = if PICKED { self.picked[at] as usize } else { at };
@@ -161,11 +184,18 @@ impl<const PICKED: bool> Job<'_, PICKED> {
             }
             for i in 0..HIGH {
                 for j in 0..WIDE {
-                    sums[i][j] = across[j].mul_add(down[i], sums[i][j]);
+                    if CORNER && i < HALF && j + 1 == WIDE {
+                        halves[i] = across[j].split().0.mul_add(down[i], halves[i]);
+                    } else {
+                        sums[i][j] = across[j].mul_add(down[i], sums[i][j]);
+                    }
                 }
             }
         }
         for i in 0..HIGH {
+            if CORNER && i < HALF {
+                sums[i][WIDE - 1] = halves[i].combine(zero);
+            }
             for j in 0..WIDE {
                 out[i * width + left + j].store(sums[i][j]);
             }

@@ -1,7 +1,7 @@
 //! A symmetric matrix that is built, updated and applied, but never inverted.
 
 use super::forms::Form;
-use super::gram::{Picker, gram};
+use super::gram::{HALF, Picker, gram};
 use super::rows::{Layout, multiply};
 use super::simd::*;
 use super::{Rows, Vector};
@@ -78,8 +78,8 @@ impl Symmetric {
         let width = self.dimension.div_ceil(LANES);
         vectorized!(simd => gram((simd, width, self.dimension), rows, (weights, 0.0), picker, &mut self.dense));
         let entries = flat_mut(&mut self.dense);
-        for row in LANES..self.dimension {
-            for column in 0..row / LANES * LANES {
+        for row in HALF..self.dimension {
+            for column in 0..row / HALF * HALF {
                 entries[column * width * LANES + row] = entries[row * width * LANES + column];
             }
         }
