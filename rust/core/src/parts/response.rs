@@ -77,7 +77,7 @@ impl BestResponse {
         match &mut self.screen {
             Some(screen) if C::SMALL == 0 => {
                 let round = Round { answers, goal, leader, centre: &self.centre, total: design.total };
-                screen.variances(&mut self.factor, &round, self.hint, &mut self.variances);
+                screen.variances(&mut self.factor, &round, &mut self.hint, &mut self.variances);
             }
             _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.rival, &mut self.variances),
         }
@@ -92,7 +92,7 @@ impl BestResponse {
                 // The true variance is below its bound, so another rival may now look cheaper.
                 self.variances[rival] = variance.min(self.variances[rival]);
                 let solved_for = rival;
-                (rival, cost) = goal.cheapest(leader, &answers.means, &self.variances);
+                (rival, cost) = goal.cheapest_in(cpu, (leader, rival), &answers.means, &self.variances);
                 if rival != solved_for {
                     continue;
                 }

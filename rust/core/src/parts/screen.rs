@@ -25,6 +25,8 @@ pub struct Screen {
     leader: Option<usize>,
     ratio: f64,
     difference: Factor,
+    direction: Vector,
+    solved: Vector,
     /// The fewest rivals solved for in a round since the scan, and the sum of those beyond that.
     fewest: usize,
     waste: usize,
@@ -50,6 +52,8 @@ impl Screen {
             leader: None,
             ratio: RAISE,
             difference: Factor::new(arms),
+            direction: Vector::zeros(arms.dimension()),
+            solved: Vector::zeros(arms.dimension()),
             fewest: 0,
             waste: 0,
         })
@@ -61,10 +65,10 @@ impl Screen {
     }
 
     /// Writes upper bounds on the variances that are exact for every rival that could be the cheapest.
-    /// `hint` is a rival that is likely to be cheap.
-    pub fn variances(&mut self, factor: &mut Factor, round: &Round, hint: usize, out: &mut Vector) {
+    /// `hint` is a rival that is likely to be cheap, and becomes the cheapest that was solved for.
+    pub fn variances(&mut self, factor: &mut Factor, round: &Round, hint: &mut usize, out: &mut Vector) {
         let is_fresh = self.leader == Some(round.leader) && self.waste * GATHER_COST < out.len();
-        if is_fresh && round.goal.is_rival(round.leader, hint) && self.bound_growth(factor, round.total) {
+        if is_fresh && round.goal.is_rival(round.leader, *hint) && self.bound_growth(factor, round.total) {
             let solved = self.solve_suspects(factor, round, hint, out);
             self.fewest = self.fewest.min(solved);
             self.waste += if solved * GATHER_COST > out.len() { solved } else { solved - self.fewest };
@@ -88,12 +92,13 @@ impl Screen {
     }
 
     /// Returns how many there were.
-    fn solve_suspects(&self, factor: &mut Factor, round: &Round, hint: usize, out: &mut Vector) -> usize {
+    fn solve_suspects(&mut self, factor: &mut Factor, round: &Round, hint: &mut usize, out: &mut Vector) -> usize {
         let &Round { answers, goal, leader, centre, total } = round;
         let twice_cost = |rival: usize, variance: f64| {
             SAFETY * goal.margin(answers.means[leader], answers.means[rival]).max(0.0).powi(2) / variance
         };
-        let mut least = twice_cost(hint, factor.chosen_norms(&answers.rows, &[hint as u32], centre, goal.rival)[0]);
+        goal.direction(&answers.rows, leader, *hint, &mut self.direction);
+        let mut least = twice_cost(*hint, factor.solve(&self.direction, &mut self.solved));
         let (mut chosen, mut waiting, mut solved, blocks) = ([0; Factor::CHOSEN + LANES], 0, 0, out.blocks.len());
         let (growth, own_mean) = (SAFETY * self.ratio / total, answers.means[leader]);
         vectorized!(simd => for block in 0..blocks {
@@ -107,7 +112,8 @@ impl Screen {
                 let exact = factor.chosen_norms(&answers.rows, group, centre, goal.rival);
                 for (&rival, variance) in group.iter().zip(exact) {
                     out[rival as usize] = variance;
-                    least = least.min(twice_cost(rival as usize, variance));
+                    let cost = twice_cost(rival as usize, variance);
+                    (*hint, least) = std::hint::select_unpredictable(cost < least, (rival as usize, cost), (*hint, least));
                 }
                 (waiting, solved) = (waiting - group.len(), solved + group.len());
             }
