@@ -7,6 +7,11 @@ mod report;
 mod signals;
 mod simulation;
 
+/// glibc's allocator is slow at blocks aligned to a cache line: it would be half of a small Batched run.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _core {
     use lepsbai_core::limits;
