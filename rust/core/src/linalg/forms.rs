@@ -67,22 +67,17 @@ impl<const FACTORED: bool> Form<'_, FACTORED> {
             self.centre = &self.centre[..dimension];
         }
         let mut sums = [[splat(simd, 0.0); HIGH]; WIDE];
-        // The triangle at the start of the strip. As a loop it would stay rolled, and keep the sums in memory.
-        macro_rules! triangle {
-            ($($step:literal)*) => {$(
-                if $step < HIGH && top + $step < dimension {
-                    let (step, column) = (usize::min($step, HIGH - 1), top + $step);
-                    for wide in 0..WIDE {
-                        let own = self.coordinate(simd, panels[wide], column);
-                        sums[wide][step] = if FACTORED { own } else { own * (0.5 * rows[step][column]) };
-                        for n in 0..step {
-                            sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
-                        }
-                    }
+        // The triangle at the start of the strip.
+        unrolled!(step < HIGH => if top + step < dimension {
+            let column = top + step;
+            for wide in 0..WIDE {
+                let own = self.coordinate(simd, panels[wide], column);
+                sums[wide][step] = if FACTORED { own } else { own * (0.5 * rows[step][column]) };
+                for n in 0..step {
+                    sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
                 }
-            )*};
-        }
-        triangle!(0 1 2 3 4 5 6 7);
+            }
+        });
         for column in top + HIGH..dimension {
             for wide in 0..WIDE {
                 let own = self.coordinate(simd, panels[wide], column);

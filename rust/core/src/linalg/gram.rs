@@ -113,7 +113,12 @@ struct Job<'a, const PICKED: bool> {
 impl<const PICKED: bool> Job<'_, PICKED> {
     #[inline(always)]
     fn run<S: Simd>(self, size: Size<S>, out: &mut [Block]) {
-        let mut top = 0;
+        // The first strip alone has too few products to hide the wait for its rows, so it shares a pass with the next.
+        let mut top = match size.2 {
+            9..=12 if has_room(size.0) => 6 * self.tile::<S, 12, 2, true>(size, 0, 0, out),
+            13.. if has_room(size.0) => 8 * self.tile::<S, 16, 2, true>(size, 0, 0, out),
+            _ => 0,
+        };
         while top < size.2 {
             top += match size.2 - top {
                 1 | 2 => self.strip::<S, 2>(size, top, out),
@@ -151,7 +156,7 @@ impl<const PICKED: bool> Job<'_, PICKED> {
         }
     }
 
-    /// With `CORNER` the diagonal enters at the tile's last block, whose first rows then need only half of it.
+    /// With `CORNER` the diagonal runs through the tile's last blocks, and the half-blocks above it are passed over.
     #[inline(always)]
     fn tile<S: Simd, const HIGH: usize, const WIDE: usize, const CORNER: bool>(
         self,
@@ -161,17 +166,17 @@ impl<const PICKED: bool> Job<'_, PICKED> {
         out: &mut [Block],
     ) -> usize {
         let out = &mut out[top * width..][..HIGH * width];
-        let mut sums = [[splat(simd, 0.0); WIDE]; HIGH];
+        let last = |i: usize| if CORNER { WIDE - HIGH.div_ceil(LANES) + i / LANES } else { WIDE - 1 };
+        let ends_in_half = |i: usize| CORNER && i % LANES < HALF;
+        let (mut sums, zero) = ([[splat(simd, 0.0); WIDE]; HIGH], f64x4::splat(simd, 0.0));
+        let mut halves = [zero; HIGH];
         if !self.fresh {
-            for i in 0..HIGH {
-                for j in 0..WIDE {
+            unrolled!(i < HIGH => {
+                for j in 0..last(i) + 1 {
                     sums[i][j] = out[i * width + left + j].load(simd);
                 }
-            }
-        }
-        let (zero, mut halves) = (f64x4::splat(simd, 0.0), [f64x4::splat(simd, 0.0); HIGH]);
-        for i in 0..HIGH {
-            halves[i] = sums[i][WIDE - 1].split().0;
+                halves[i] = sums[i][last(i)].split().0;
+            });
         }
         assert!(left + WIDE <= width && top + HIGH <= width * LANES);
         for at in 0..if PICKED { self.picked.len() } else { self.rows.len() / width } {
@@ -182,24 +187,23 @@ impl<const PICKED: bool> Job<'_, PICKED> {
             for j in 0..WIDE {
                 across[j] = blocks[j].load(simd) * self.weights[index];
             }
-            for i in 0..HIGH {
-                for j in 0..WIDE {
-                    if CORNER && i < HALF && j + 1 == WIDE {
-                        halves[i] = across[j].split().0.mul_add(down[i], halves[i]);
-                    } else {
-                        sums[i][j] = across[j].mul_add(down[i], sums[i][j]);
-                    }
+            unrolled!(i < HIGH => {
+                for j in 0..last(i) + usize::from(!ends_in_half(i)) {
+                    sums[i][j] = across[j].mul_add(down[i], sums[i][j]);
                 }
-            }
+                if ends_in_half(i) {
+                    halves[i] = across[last(i)].split().0.mul_add(down[i], halves[i]);
+                }
+            });
         }
-        for i in 0..HIGH {
-            if CORNER && i < HALF {
-                sums[i][WIDE - 1] = halves[i].combine(zero);
+        unrolled!(i < HIGH => {
+            if ends_in_half(i) {
+                sums[i][last(i)] = halves[i].combine(zero);
             }
-            for j in 0..WIDE {
+            for j in 0..last(i) + 1 {
                 out[i * width + left + j].store(sums[i][j]);
             }
-        }
+        });
         WIDE
     }
 }

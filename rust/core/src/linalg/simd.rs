@@ -122,6 +122,20 @@ macro_rules! specialized {
 }
 pub(crate) use specialized;
 
+/// A loop to a constant of at most 16. Left to itself, the compiler keeps a long one rolled, and its sums in memory.
+macro_rules! unrolled {
+    ($index:ident < $end:expr => $body:expr) => {
+        unrolled!($index < $end => $body; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($index:ident < $end:expr => $body:expr; $($step:literal)*) => {$(
+        if const { $step < $end } {
+            let $index = usize::min($step, $end - 1);
+            $body
+        }
+    )*};
+}
+pub(crate) use unrolled;
+
 /// The instruction set, the blocks per row and the dimension. Constants here unroll the loops.
 pub type Size<S> = (S, usize, usize);
 
