@@ -119,7 +119,7 @@ def rows(folder: Path):
         "the same, main effects": [reactions(folder, conditions, True, 2)] * RUNS,
         "reactions: 276 conditions, no formula, ε = 2 points": [reactions(folder, [*conditions, "additive"], False, 2)]
         * (RUNS // 4),
-        "the same, main effects ": [reactions(folder, [*conditions, "additive"], True, 2)] * (RUNS // 4),
+        "the same, main effects ": [reactions(folder, [*conditions, "additive"], True, 2)] * RUNS,
         "headlines: 200 tests, ε = 10%": headlines(folder),
     }
     for label, replays in experiments.items():

@@ -4,7 +4,9 @@ import copy
 import os
 import pickle
 import re
+import subprocess
 import sys
+import textwrap
 from decimal import Decimal
 
 import numpy as np
@@ -384,3 +386,15 @@ def test_input_past_a_limit_is_refused_within_little_memory_and_time(call, tmp_p
             print(error)
     """
     assert re.search("limit|too many", python(code, tmp_path / "huge.json"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+def test_importing_reserves_little_address_space():
+    code = """
+        import resource, numpy
+        size = lambda: int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        before = size()
+        import lepsbai_fast
+        print(size() - before)
+    """
+    assert int(subprocess.check_output([sys.executable, "-c", textwrap.dedent(code)])) < 2**27

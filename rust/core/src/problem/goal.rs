@@ -178,4 +178,21 @@ mod tests {
         assert_eq!(margin(Optimality::Additive, true), 4.0 - 2.0 + 0.25);
         assert_eq!(margin(Optimality::Multiplicative, true), 1.25 * 4.0 - 2.0);
     }
+
+    #[test]
+    fn no_hint_changes_the_cheapest_rival() {
+        let goal = Goal::new(Optimality::Additive, false, 0.0);
+        // Few distinct values make exact ties, margins of zero and variances of zero.
+        let means = Vector::from_fn(70, |answer| (answer * 7 % 11) as f64 / 3.0);
+        let variances = Vector::from_fn(70, |answer| (answer * 5 % 4) as f64 / 7.0);
+        for answer in 0..70 {
+            let cost =
+                |rival: usize| goal.margin(means[answer], means[rival]).max(0.0).powi(2) / variances[rival] / 2.0;
+            let costs = goal.rivals(answer, 70).map(|rival| (rival, cost(rival)));
+            let expected = costs.fold((0, f64::INFINITY), |least, next| if next.1 < least.1 { next } else { least });
+            for hint in 0..75 {
+                assert_eq!(vectorized!(simd => goal.cheapest_in(simd, (answer, hint), &means, &variances)), expected);
+            }
+        }
+    }
 }
