@@ -47,19 +47,19 @@ impl AdaHedge {
     }
 
     pub fn feed(&mut self, gains: &Vector) {
-        vectorized!(simd => self.feed_in(simd, gains));
+        vectorized!(simd => self.feed_in(simd, #[inline(always)] |block| gains.blocks[block].load(simd)));
     }
 
-    /// The gains, and their padding, must be finite.
+    /// `gains` gives one block at a time, which spares a trip through memory. Its padding too must be finite.
     #[inline(always)]
-    pub fn feed_in<C: Cpu>(&mut self, cpu: C, gains: &Vector) {
+    pub fn feed_in<C: Cpu>(&mut self, cpu: C, gains: impl Fn(usize) -> f64x8<C::Simd>) {
         let (simd, rate, inverse_total) = (cpu.simd(), self.rate, 1.0 / self.total);
         let (sums, weights) = (self.gains.part_mut(cpu), self.weights.part_mut(cpu));
         // Taking off the last round's mean gain keeps the mixture near its old value, with no wait for a maximum.
         let mut shift = self.earned;
         let (mut earned, mut mixed, mut most) = (splat(simd, 0.0), splat(simd, -0.0), splat(simd, f64::NEG_INFINITY));
-        for ((sum, gain), weight) in sums.iter_mut().zip(gains.part(cpu)).zip(&mut *weights) {
-            let (gain, before) = (gain.load(simd), weight.load(simd));
+        for (block, (sum, weight)) in sums.iter_mut().zip(&mut *weights).enumerate() {
+            let (gain, before) = (gains(block), weight.load(simd));
             let raised = (sum.load(simd) - shift) + gain;
             let after = exp(simd, raised * rate);
             (earned, mixed, most) = (before.mul_add(gain, earned), mixed + after, most.max(raised));

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::{Context, DESIGN_FLOOR, Rule, View};
 use crate::design::{Accuracy, Oracle};
 use crate::error::{Result, require};
-use crate::linalg::Vector;
 use crate::linalg::simd::*;
 use crate::parts::{AdaHedge, BestResponse, Tracker, Tracking, Weights};
 use crate::sequential::{Grid, Schedule, Update, kaufmann_koolen};
@@ -62,7 +61,6 @@ pub struct LeBai {
     learner: AdaHedge,
     tracker: Tracker,
     response: BestResponse,
-    gains: Vector,
 }
 
 impl Options {
@@ -85,7 +83,6 @@ impl Options {
             learner: AdaHedge::new(arms),
             tracker: Tracker::new(self.tracking, arms),
             response: BestResponse::new(problem, self.screening),
-            gains: Vector::zeros(arms),
         })
     }
 }
@@ -102,7 +99,7 @@ impl LeBai {
         let (simd, round) = (cpu.simd(), estimator.round());
         let optimism = match self.options.bonus {
             Bonus::Log => 2.0 * estimator.log_round(simd),
-            Bonus::Theorem => theorem_bonus(round, self.gains.len() as f64),
+            Bonus::Theorem => theorem_bonus(round, problem.arms.len() as f64),
             Bonus::None => 0.0,
         };
         // w = forced/K + (1 − forced)·w^L.
@@ -118,13 +115,16 @@ impl LeBai {
         }
         let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
         let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
-        let blocks = self.gains.part_mut(cpu).iter_mut().zip(shifts).zip(estimator.arms.norms.part(cpu));
-        for ((gain, shift), norm) in blocks {
-            let bonus = (norm.load(simd) * optimism).min(self.cap).sqrt();
-            let optimistic = shift.load(simd).abs().mul_add(reach, bonus);
-            gain.store(optimistic * (optimistic * (1.0 - forced)));
-        }
-        self.learner.feed_in(cpu, &self.gains);
+        let (norms, cap) = (estimator.arms.norms.part(cpu), self.cap);
+        self.learner.feed_in(
+            cpu,
+            #[inline(always)]
+            |block| {
+                let bonus = (norms[block].load(simd) * optimism).min(cap).sqrt();
+                let optimistic = shifts[block].load(simd).abs().mul_add(reach, bonus);
+                optimistic * (optimistic * (1.0 - forced))
+            },
+        );
         arm
     }
 }

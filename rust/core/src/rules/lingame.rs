@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, DESIGN_FLOOR, Rule, Stopping, View};
 use crate::error::Result;
-use crate::linalg::Vector;
 use crate::linalg::simd::*;
 use crate::parts::{AdaHedge, Aim, BestResponse, Conversion, ExactTest, Tracker, Tracking, Weights};
 use crate::problem::Problem;
@@ -30,7 +29,6 @@ pub struct Game {
     learners: BTreeMap<usize, AdaHedge>,
     tracker: Tracker,
     response: BestResponse,
-    gains: Vector,
 }
 
 impl Options {
@@ -48,14 +46,13 @@ impl Game {
             learners: BTreeMap::new(),
             tracker: Tracker::new(Tracking::C, problem.arms.len()),
             response: BestResponse::new(problem, true),
-            gains: Vector::zeros(problem.arms.len()),
         })
     }
 }
 
 impl Rule for Game {
     fn next(&mut self, view: &mut View) -> Result<usize> {
-        let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), self.gains.len());
+        let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), view.problem.arms.len());
         let learner = self.learners.entry(estimator.id(leader)).or_insert_with(|| AdaHedge::new(arms));
         Ok(specialized!(estimator.small, cpu => {
             let simd = cpu.simd();
@@ -68,15 +65,14 @@ impl Rule for Game {
             }
             let arm = self.tracker.track_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
             let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
-            for (block, (gain, shift)) in self.gains.part_mut(cpu).iter_mut().zip(shifts).enumerate() {
+            learner.feed_in(cpu, #[inline(always)] |block| {
                 let variance = match self.widths {
                     Widths::Linear => estimator.arms.norms.blocks[block].load(simd),
                     Widths::Independent => estimator.counts.blocks[block].load(simd).max(1.0).recip(),
                 };
-                let optimistic = shift.load(simd).abs().mul_add(reach, (variance * (2.0 * log_round)).sqrt());
-                gain.store((optimistic * optimistic * 0.5).min(log_round));
-            }
-            learner.feed_in(cpu, &self.gains);
+                let optimistic = shifts[block].load(simd).abs().mul_add(reach, (variance * (2.0 * log_round)).sqrt());
+                (optimistic * optimistic * 0.5).min(log_round)
+            });
             arm
         }))
     }
