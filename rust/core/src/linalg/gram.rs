@@ -115,8 +115,8 @@ impl<const PICKED: bool> Job<'_, PICKED> {
     fn run<S: Simd>(self, size: Size<S>, out: &mut [Block]) {
         // The first strip alone has too few products to hide the wait for its rows, so it shares a pass with the next.
         let mut top = match size.2 {
-            9..=12 if has_room(size.0) => 6 * self.tile::<S, 12, 2, true>(size, 0, 0, out),
-            13.. if has_room(size.0) => 8 * self.tile::<S, 16, 2, true>(size, 0, 0, out),
+            9..=12 if has_room(size.0) => self.tile::<S, 12, 2, true>(size, 0, 0, out),
+            13.. if has_room(size.0) => self.tile::<S, 16, 2, true>(size, 0, 0, out),
             _ => 0,
         };
         while top < size.2 {
@@ -142,6 +142,7 @@ impl<const PICKED: bool> Job<'_, PICKED> {
         HIGH
     }
 
+    /// One tile of a strip. Returns its width.
     #[inline(always)]
     fn stretch<S: Simd, const HIGH: usize, const WIDE: usize>(
         self,
@@ -153,9 +154,11 @@ impl<const PICKED: bool> Job<'_, PICKED> {
         match top == (left + WIDE - 1) * LANES {
             true => self.tile::<S, HIGH, WIDE, true>(size, top, left, out),
             false => self.tile::<S, HIGH, WIDE, false>(size, top, left, out),
-        }
+        };
+        WIDE
     }
 
+    /// Returns its height.
     /// With `CORNER` the diagonal runs through the tile's last blocks, and the half-blocks above it are passed over.
     #[inline(always)]
     fn tile<S: Simd, const HIGH: usize, const WIDE: usize, const CORNER: bool>(
@@ -204,6 +207,6 @@ impl<const PICKED: bool> Job<'_, PICKED> {
                 out[i * width + left + j].store(sums[i][j]);
             }
         });
-        WIDE
+        HIGH
     }
 }

@@ -95,7 +95,7 @@ impl Screen {
     fn solve_suspects(&mut self, factor: &mut Factor, round: &Round, hint: &mut usize, out: &mut Vector) -> usize {
         let &Round { answers, goal, leader, centre, total } = round;
         let twice_cost = |rival: usize, variance: f64| {
-            SAFETY * goal.margin(answers.means[leader], answers.means[rival]).max(0.0).powi(2) / variance
+            SAFETY * goal.twice_cost(answers.means[leader], answers.means[rival], variance)
         };
         goal.direction(&answers.rows, leader, *hint, &mut self.direction);
         let mut least = twice_cost(*hint, factor.solve(&self.direction, &mut self.solved));

@@ -101,6 +101,12 @@ impl Goal {
         (own_means * self.own - rival_means * self.rival) + self.offset
     }
 
+    /// max(g,0)²/variance: twice the cost of one comparison.
+    #[inline(always)]
+    pub fn twice_cost(&self, own_mean: f64, rival_mean: f64, variance: f64) -> f64 {
+        self.margin(own_mean, rival_mean).max(0.0).powi(2) / variance
+    }
+
     /// y.
     #[inline]
     pub fn direction(&self, answers: &Rows, answer: usize, rival: usize, out: &mut Vector) {
@@ -141,7 +147,7 @@ impl Goal {
         let mut least = Least::new(simd);
         // Divisions are slow, so a block is passed over if products show that all of it costs more than the hint.
         let bar = match C::SMALL == 0 && means.len() > 4 * LANES && hint < means.len() && self.is_rival(answer, hint) {
-            true => self.margin(means.at(answer), means.at(hint)).max(0.0).powi(2) / variances.at(hint) * (1.0 + 1e-12),
+            true => self.twice_cost(means.at(answer), means.at(hint), variances.at(hint)) * (1.0 + 1e-12),
             false => f64::NAN,
         };
         for (block, (others, variances)) in means.part(cpu).iter().zip(variances.part(cpu)).enumerate() {
