@@ -135,7 +135,7 @@ impl Experiment {
     fn setup<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let Setup { features, settings, notes, earlier_models, .. } =
             self.with(py, |experiment| Ok(experiment.setup.clone()))?;
-        let multiplicative = settings.optimality == lepsbai_core::problem::Optimality::Multiplicative;
+        let multiplicative = settings.optimality == lepsbai_core::question::Optimality::Multiplicative;
         let tables = (Table(Arc::clone(&features.arms)), features.answers.map(Table));
         Ok((tables.0, tables.1, notes, settings.eps, settings.delta, multiplicative, earlier_models)
             .into_pyobject(py)?

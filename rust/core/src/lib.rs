@@ -1,20 +1,17 @@
 //! ε-best-answer identification in transductive linear bandits. docs/architecture.md is the map.
 
-mod batched;
+pub mod capacity;
 pub mod design;
 mod engine;
 pub mod error;
+mod evidence;
 pub mod interrupt;
-mod inversion;
-pub mod limits;
 pub mod linalg;
 pub mod live;
-mod parts;
-pub mod problem;
+pub mod model;
+pub mod question;
 pub mod random;
 mod ranking;
 pub mod report;
-mod rules;
-mod sequential;
 pub mod settings;
 pub mod simulation;

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Details, Engine};
 use crate::error::Result;
-use crate::inversion::Pick;
+use crate::evidence::inversion::Pick;
 use crate::linalg::Vector;
-use crate::problem::{Fit, Problem, Sample, Tally};
+use crate::model::{Fit, Sample, Tally};
+use crate::question::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::capacity::{MAX_MAGNITUDE, MAX_SAMPLES, MIN_DELTA};
+use crate::engine::sequential::Recommend;
+use crate::engine::sequential::rules::Algorithm;
 use crate::error::{Result, invalid, require};
-use crate::limits::{MAX_MAGNITUDE, MAX_SAMPLES, MIN_DELTA};
-use crate::problem::{Noise, Optimality};
-use crate::rules::Algorithm;
-use crate::sequential::{Recommend, ThresholdName};
+use crate::evidence::threshold::ThresholdName;
+use crate::model::Noise;
+use crate::question::Optimality;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -3,7 +3,7 @@
 use super::{Accuracy, Oracle};
 use crate::error::{Result, require};
 use crate::linalg::Vector;
-use crate::problem::Problem;
+use crate::question::Problem;
 
 #[derive(Clone, Debug)]
 pub struct CharacteristicTime {

@@ -4,7 +4,7 @@ use super::{Accuracy, Design, Solver, Target};
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::Vector;
-use crate::problem::{Goal, Problem};
+use crate::question::{Goal, Problem};
 
 #[derive(Clone, Debug)]
 pub struct Oracle {

@@ -4,7 +4,8 @@
 //! (Σ qₓfₓ)²/max hₐ and max fₓ. Multiplicative updates close the bracket cheaply from a warm start;
 //! Newton steps finish it when many digits are wanted.
 
-use super::{newton, working_set};
+use super::newton::refine;
+use super::working_set::advance;
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::simd::*;
@@ -145,10 +146,10 @@ impl Solver {
             }
             match next {
                 Move::Step => self.step(design, &extremes, share, target.rows, bold),
-                Move::Newton => newton::refine(self, arms, target, design, accuracy)?,
+                Move::Newton => refine(self, arms, target, design, accuracy)?,
                 Move::WorkingSet => {
                     let steps = (sidesteps / 2).max(100);
-                    working_set::advance(self, arms, target, design, Accuracy { iterations: steps, ..accuracy })?;
+                    advance(self, arms, target, design, Accuracy { iterations: steps, ..accuracy })?;
                     (checkpoint, sidesteps) = (iteration + 1, sidesteps + steps);
                 }
             }

@@ -2,10 +2,12 @@
 
 use rand::seq::SliceRandom;
 
-use super::{Event, Experiment, ledger};
+use super::Experiment;
+use super::event::Event;
+use super::ledger::{merge, piece};
+use crate::capacity::{MAX_ENTRIES, MAX_SAMPLES};
 use crate::engine::{Outstanding, Request, size_of};
 use crate::error::{Result, require};
-use crate::limits::{MAX_ENTRIES, MAX_SAMPLES};
 use crate::random::{Stream, run_seed, stream};
 
 /// Measurements to take.
@@ -101,15 +103,11 @@ impl Experiment {
         if planned_size > size_of(&checks) {
             self.engine.plan(planned_size - size_of(&checks), outstanding, &mut plan)?;
         }
-        ledger::merge(&mut plan, &checks);
+        merge(&mut plan, &checks);
         Ok(match size.filter(|&size| size < planned_size) {
-            Some(size) => Event::Ask {
-                batch,
-                size: asked,
-                requests: ledger::piece(&plan, &[], size),
-                continues: false,
-                plan: Some(plan),
-            },
+            Some(size) => {
+                Event::Ask { batch, size: asked, requests: piece(&plan, &[], size), continues: false, plan: Some(plan) }
+            }
             None => Event::Ask { batch, size: asked, requests: plan, continues: false, plan: None },
         })
     }

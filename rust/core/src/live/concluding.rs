@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Ending, Event, Experiment};
+use super::Experiment;
+use super::event::{Ending, Event};
 use crate::error::Result;
 use crate::report::{Report, Status, Step};
 

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Event, Experiment, Setup};
+use super::event::Event;
+use super::{Experiment, Setup};
+use crate::capacity::MAX_FILE_BYTES;
 use crate::engine::Request;
 use crate::error::{Error, Result, invalid, require};
-use crate::limits::MAX_FILE_BYTES;
-use crate::problem::Features;
+use crate::model::Features;
 use crate::settings::Settings;
 
 const FORMAT: &str = "lepsbai_fast.experiment";

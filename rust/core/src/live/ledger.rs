@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, VecDeque};
 use crate::design::top_up;
 use crate::engine::{Origin, Request, size_of};
 use crate::error::{Result, invalid, require};
-use crate::problem::{Sample, Table};
+use crate::model::{Sample, Table};
 
 #[derive(Clone, Debug)]
-pub struct Block {
+pub struct Planned {
     pub origin: Origin,
     /// In the order of the arms.
     pub samples: Vec<Sample>,
@@ -30,7 +30,7 @@ struct Serving {
 
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    blocks: VecDeque<Block>,
+    blocks: VecDeque<Planned>,
     /// The number of the first of `blocks`.
     first_block: u64,
     serving: Option<Serving>,
@@ -100,11 +100,11 @@ impl Ledger {
     }
 
     fn push_block(&mut self, origin: Origin) -> u64 {
-        self.blocks.push_back(Block { origin, samples: Vec::new(), readings: 0, waiting: 0 });
+        self.blocks.push_back(Planned { origin, samples: Vec::new(), readings: 0, waiting: 0 });
         self.first_block + self.blocks.len() as u64 - 1
     }
 
-    fn block(&mut self, number: u64) -> &mut Block {
+    fn block(&mut self, number: u64) -> &mut Planned {
         &mut self.blocks[(number - self.first_block) as usize]
     }
 
@@ -210,7 +210,7 @@ impl Ledger {
     }
 
     /// The oldest block, if it is complete. With `no_more_asks`, the unserved rest of a plan is given up.
-    pub fn take_complete(&mut self, no_more_asks: bool) -> Option<Block> {
+    pub fn take_complete(&mut self, no_more_asks: bool) -> Option<Planned> {
         let is_serving = self.serving.as_ref().is_some_and(|serving| serving.block == self.first_block);
         if self.blocks.front()?.waiting > 0 || (is_serving && !no_more_asks) {
             return None;
@@ -239,7 +239,7 @@ impl Ledger {
     }
 }
 
-impl Block {
+impl Planned {
     fn take(&mut self, sample: &Sample, hides_spread: bool) {
         match self.samples.binary_search_by_key(&sample.arm, |held| held.arm) {
             Ok(at) => self.samples[at].tally.add(sample.tally),

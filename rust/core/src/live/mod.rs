@@ -3,32 +3,27 @@
 //! Every change is an [`Event`]. It is checked, applied and logged by one function, which also replays a saved file.
 
 mod asking;
-mod bounded_misfit;
 mod concluding;
 mod event;
 mod file;
-mod history;
-mod ledger;
-mod misfit;
-mod mixture;
-mod model_check;
-mod noise_check;
+pub(crate) mod ledger;
 mod replies;
 
 use std::sync::Arc;
 
+use crate::capacity::MAX_SAMPLES;
+use crate::engine::{Engine, Origin, size_of, start};
+use crate::error::{Error, Result, require};
+use crate::evidence::checks::ModelCheck;
+use crate::model::{Features, Noise, Sample, Tally};
+use crate::question::Problem;
+use crate::report::Step;
+use crate::settings::{Settings, check_budget};
 pub use asking::Batch;
 use event::{Ending, Event};
 use ledger::Ledger;
-use model_check::ModelCheck;
 pub use replies::Totals;
-
-use crate::engine::{self, Engine, Origin, size_of};
-use crate::error::{Error, Result, require};
-use crate::limits::MAX_SAMPLES;
-use crate::problem::{Features, Noise, Problem, Sample, Tally};
-use crate::report::Step;
-use crate::settings::{Settings, check_budget};
+use replies::{arm_indexes, counted, from_values};
 
 /// What is fixed when an experiment begins.
 #[derive(Clone, Debug)]
@@ -68,7 +63,7 @@ impl Experiment {
     /// Only the log's own endings count while it is replayed, so a certificate stands as it was issued.
     fn replay(setup: Setup, log: Vec<Event>, is_new_model: bool) -> Result<Self> {
         let problem = Arc::new(Problem::new(&setup.features, &setup.settings)?);
-        let mut engine = engine::start(&problem, &setup.settings, None)?;
+        let mut engine = start(&problem, &setup.settings, None)?;
         engine.reseed(setup.seed);
         let mut experiment = Self {
             engine,
@@ -120,7 +115,7 @@ impl Experiment {
     }
 
     pub fn tell(&mut self, arms: &[i64], values: &[f64], batch: Option<u64>) -> Result<()> {
-        let arms = replies::indexes(&self.setup.features.arms, arms)?;
+        let arms = arm_indexes(&self.setup.features.arms, arms)?;
         self.submit(Event::Tell { batch, arms, values: values.to_vec() })
     }
 
@@ -129,11 +124,11 @@ impl Experiment {
     }
 
     pub fn drop_arms(&mut self, arms: &[i64], batch: Option<u64>) -> Result<()> {
-        self.submit(Event::Drop { batch, arms: replies::indexes(&self.setup.features.arms, arms)? })
+        self.submit(Event::Drop { batch, arms: arm_indexes(&self.setup.features.arms, arms)? })
     }
 
     pub fn add_batch(&mut self, arms: &[i64], values: &[f64], fixed_design: bool) -> Result<()> {
-        let arms = replies::indexes(&self.setup.features.arms, arms)?;
+        let arms = arm_indexes(&self.setup.features.arms, arms)?;
         self.submit(Event::Add { arms, values: values.to_vec(), fixed_design })
     }
 
@@ -163,7 +158,7 @@ impl Experiment {
                 Vec::new()
             }
             Event::Tell { batch, arms, values } => {
-                let samples = replies::from_values(table, noise, arms, values)?;
+                let samples = from_values(table, noise, arms, values)?;
                 self.ledger.receive(table, *batch, &samples, false)?;
                 samples
             }
@@ -173,11 +168,11 @@ impl Experiment {
                 samples
             }
             Event::Drop { batch, arms } => {
-                self.ledger.cancel(table, *batch, &replies::counted(table, arms)?)?;
+                self.ledger.cancel(table, *batch, &counted(table, arms)?)?;
                 Vec::new()
             }
             Event::Add { arms, values, fixed_design } => {
-                let samples = replies::from_values(table, noise, arms, values)?;
+                let samples = from_values(table, noise, arms, values)?;
                 self.ledger.add(&samples, if *fixed_design { Origin::FixedDesign } else { Origin::Adaptive });
                 samples
             }

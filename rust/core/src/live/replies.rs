@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::capacity::{MAX_MAGNITUDE, MAX_SAMPLES, check_numbers};
 use crate::engine::Request;
 use crate::error::{Result, invalid, require};
-use crate::limits::{MAX_MAGNITUDE, MAX_SAMPLES, check_numbers};
-use crate::problem::{Noise, Sample, Table, Tally};
+use crate::model::{Noise, Sample, Table, Tally};
 
 /// The relative error allowed for in a sum that the user computed.
 const ROUNDING: f64 = 1e-14;
@@ -17,7 +17,7 @@ fn index<T: Copy + std::fmt::Display + TryInto<usize>>(table: &Table, at: usize,
     arm.try_into().ok().filter(|&arm| arm < table.len()).ok_or_else(unknown)
 }
 
-pub fn indexes(table: &Table, arms: &[i64]) -> Result<Vec<usize>> {
+pub fn arm_indexes(table: &Table, arms: &[i64]) -> Result<Vec<usize>> {
     arms.iter().enumerate().map(|(at, &arm)| index(table, at, arm)).collect()
 }
 

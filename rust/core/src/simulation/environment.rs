@@ -5,7 +5,7 @@ use rand_distr::{Binomial, ChiSquared, StandardNormal};
 use serde::Deserialize;
 
 use crate::error::{Result, invalid, require};
-use crate::problem::{Noise, Table, Tally};
+use crate::model::{Noise, Table, Tally};
 use crate::random::Random;
 
 /// The chance of the rare outcome in [`Shape::Skewed`], and the share of the range's mass in [`Shape::Centred`].

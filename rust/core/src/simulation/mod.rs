@@ -8,21 +8,21 @@ mod tests;
 use std::any::Any;
 use std::sync::Arc;
 
+use crate::capacity::{MAX_ENTRIES, check_numbers};
+use crate::design::{CharacteristicTime, characteristic_time};
+use crate::engine::sequential::Sequential;
+use crate::engine::{Engine, Origin, Outstanding, batches_in, start};
+use crate::error::{Result, require};
+use crate::interrupt;
+use crate::linalg::{Factor, Vector};
+use crate::model::{Features, Sample, Table};
+use crate::question::Problem;
+use crate::random::{Stream, stream};
+use crate::report::{Report, Status, Step};
+use crate::settings::Settings;
 pub use environment::Draws;
 use environment::Environment;
 pub use study::{Row, Study, check_size, study};
-
-use crate::design::{CharacteristicTime, characteristic_time};
-use crate::engine::{self, Engine, Origin, Outstanding};
-use crate::error::{Result, require};
-use crate::interrupt;
-use crate::limits::{MAX_ENTRIES, check_numbers};
-use crate::linalg::{Factor, Vector};
-use crate::problem::{Features, Problem, Sample, Table};
-use crate::random::{Stream, stream};
-use crate::report::{Report, Status, Step};
-use crate::sequential::Sequential;
-use crate::settings::Settings;
 
 /// Means this close, beside the terms that they are sums of, are equal but for rounding.
 const ROUNDING: f64 = 1e-14;
@@ -96,7 +96,7 @@ impl Simulation {
             "optimality=\"multiplicative\" needs a positive best value, but mu makes it {}",
             truths[best].0
         );
-        let engine = engine::start(&problem, settings, Some(&means))?;
+        let engine = start(&problem, settings, Some(&means))?;
         let (rounding, budget) = (2.0 * ROUNDING * truths[best].1 / problem.unit, settings.budget());
         Ok(Self { instance, problem, means, rounding, engine, budget })
     }
@@ -105,7 +105,7 @@ impl Simulation {
     pub fn check_ends(&self) -> Result<()> {
         let (problem, best) = (&self.problem, self.problem.goal.greedy(&self.means));
         let is_tied = |&other: &usize| other != best && (self.means[other] - self.means[best]).abs() <= self.rounding;
-        let endless = self.engine.needs_unique_best() && self.budget == crate::limits::MAX_SAMPLES;
+        let endless = self.engine.needs_unique_best() && self.budget == crate::capacity::MAX_SAMPLES;
         if let Some(other) = (0..self.means.len()).find(is_tied).filter(|_| endless) {
             let [best, other] =
                 [best, other].map(|answer| self.instance.features.answers().label(problem.row_of_answer[answer]));
@@ -180,7 +180,7 @@ impl Simulation {
             }
             engine.absorb(&samples, Origin::Asked)?;
             total += size;
-            batches += engine::batches_in(size, fixed_size);
+            batches += batches_in(size, fixed_size);
             work += round_work;
             if work > 1 << 14 {
                 interrupt::spend(std::mem::take(&mut work))?;

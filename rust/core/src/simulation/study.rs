@@ -9,9 +9,9 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::{Instance, Simulation, Tracing};
+use crate::capacity::MAX_ENTRIES;
 use crate::error::{Error, Result, invalid, require};
 use crate::interrupt;
-use crate::limits::MAX_ENTRIES;
 use crate::random::run_seed;
 use crate::report::Status;
 use crate::settings::Settings;

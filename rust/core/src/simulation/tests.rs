@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::problem::{Features, Table};
+use super::{Instance, Simulation, Tracing};
+use crate::model::{Features, Table};
 use crate::random::generic_weight;
 use crate::settings::{Settings, from_json};
-use crate::simulation::{Instance, Simulation, Tracing};
 
 fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
     let values: Vec<f64> = (0..dimension * arms).map(|at| generic_weight(at) - 0.75).collect();

@@ -1,0 +1,76 @@
+//! A design for the next batch, and its rounding to whole counts.
+
+use crate::design::top_up;
+use crate::engine::{Request, requests};
+use crate::error::Result;
+use crate::interrupt;
+use crate::linalg::{Span, Vector};
+use crate::question::Problem;
+
+/// An arm that the design gives fewer pulls than this is light.
+const LEAST_PULLS: f64 = 0.25;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub weights: Vector,
+    /// A generic mix of the directions that the batch must be able to measure.
+    pub probe: Vector,
+    /// The samples that the design needs to finish; infinite if nothing is known.
+    pub need: f64,
+}
+
+impl Plan {
+    /// Whole counts. Arms too light for a pull are left out, and then the fewest are put back that let the
+    /// batch measure every open direction exactly: one that it almost spans would gain nothing.
+    /// The spare pulls even out `earlier` batches of the same plan.
+    pub fn round(&self, problem: &Problem, size: u64, earlier: &[u64]) -> Result<Vec<Request>> {
+        let arms = &problem.arms;
+        let least = LEAST_PULLS / size as f64;
+        let mut order: Vec<usize> = (0..arms.len()).collect();
+        order.sort_by(|&left, &right| self.weights[right].total_cmp(&self.weights[left]));
+        // The light arms' weight must go somewhere: keep as many of them as it would have paid for.
+        let heavy = order.partition_point(|&arm| self.weights[arm] >= least);
+        let light: f64 = order[heavy..].iter().map(|&arm| self.weights[arm]).sum();
+        order.truncate((heavy + (light * size as f64) as usize).clamp(1, size as usize));
+
+        let mut kept = vec![0.0; arms.len()];
+        order.iter().for_each(|&arm| kept[arm] = self.weights[arm]);
+        let mut essential = vec![0; arms.len()];
+        if arms.is_diagonal() {
+            let rounding = 1e-24 * self.probe.dot(&self.probe);
+            (0..arms.len()).for_each(|arm| essential[arm] = u64::from(self.probe[arm].powi(2) > rounding));
+        } else {
+            self.spanning_arms(problem, &order)?.into_iter().for_each(|arm| essential[arm] = 1);
+        }
+        let due: u64 = essential.iter().sum();
+        if due > size {
+            return Ok(top_up(&kept, &vec![0; arms.len()], size));
+        }
+        let have: Vec<u64> = (0..arms.len()).map(|arm| essential[arm] + earlier.get(arm).unwrap_or(&0)).collect();
+        top_up(&kept, &have, size - due).into_iter().for_each(|(arm, count)| essential[arm] += count);
+        Ok(requests(&essential))
+    }
+
+    /// Independent arms that span the probe: those of `preferred` first, then by matching pursuit.
+    fn spanning_arms(&self, problem: &Problem, preferred: &[usize]) -> Result<Vec<usize>> {
+        let (arms, mut span) = (&problem.arms, Span::default());
+        let mut chosen: Vec<usize> = Vec::new();
+        for &arm in preferred {
+            interrupt::spend(span.rank() * problem.dimension())?;
+            if span.rank() < problem.dimension() && span.extend(&arms.row(arm)) {
+                chosen.push(arm);
+            }
+        }
+        loop {
+            interrupt::spend(arms.work())?;
+            let missing = span.residual(&self.probe);
+            let mut scores = arms.projected(&missing);
+            scores.iter_mut().zip(self.weights.iter()).for_each(|(score, weight)| *score = score.powi(2) * weight);
+            let arm = scores.argmax();
+            if missing.dot(&missing) <= 1e-26 * self.probe.dot(&self.probe) || !span.extend(&arms.row(arm)) {
+                return Ok(chosen);
+            }
+            chosen.push(arm);
+        }
+    }
+}

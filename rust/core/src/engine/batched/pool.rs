@@ -1,0 +1,130 @@
+//! All the data so far, pooled. It guides the plans and the bets, and is never evidence itself.
+
+use crate::error::Result;
+use crate::linalg::{Factor, Vector};
+use crate::model::{Fit, Sample, Tally};
+use crate::question::{Goal, Problem};
+use crate::ranking::keep_highest;
+
+/// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
+const SCOUTED: usize = 6;
+const CANDIDATES: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub answer: usize,
+    /// Its cheapest rival, and that cost.
+    pub rival: usize,
+    pub glr: f64,
+    /// The pooled variance of each of its comparisons.
+    pub variances: Vector,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pool {
+    pub tallies: Vec<Tally>,
+    pub total: u64,
+    /// One over the guess of each arm's variance, in units of its noise scale; all 1 unless outcomes are bounded.
+    pub precisions: Vector,
+    /// For bounded outcomes: a guess of each arm's mean, in the user's units.
+    pub centres: Vector,
+    /// The answers' means, in units of σ̂ when σ is unknown.
+    pub means: Vector,
+    /// The problem's goal, in the units of `means`.
+    pub goal: Goal,
+    pub greedy: usize,
+    /// The best first. Empty until the data span the space and show some noise.
+    pub candidates: Vec<Candidate>,
+    /// The variances of the greedy answer's differences from the others.
+    pub gap_variances: Vector,
+}
+
+impl Pool {
+    pub fn new(problem: &Problem) -> Self {
+        let (arms, (low, high)) = (problem.arms.len(), problem.noise.bounds().unwrap_or_default());
+        Self {
+            tallies: vec![Tally::default(); arms],
+            total: 0,
+            precisions: Vector::filled(arms, 1.0),
+            centres: Vector::filled(arms, (low + high) / 2.0),
+            means: Vector::zeros(problem.answers.len()),
+            goal: problem.goal.scaled(f64::from(!problem.noise.lacks_sigma())),
+            greedy: 0,
+            candidates: Vec::new(),
+            gap_variances: Vector::zeros(problem.answers.len()),
+        }
+    }
+
+    /// The margin of a comparison, in the units of `means`.
+    pub fn margin(&self, answer: usize, rival: usize) -> f64 {
+        self.goal.margin(self.means[answer], self.means[rival])
+    }
+
+    /// The margin that ε alone gives the best answer, in the units of `means`; 0 while that is unknown.
+    pub fn least_margin(&self) -> f64 {
+        self.margin(self.greedy, self.greedy).max(0.0)
+    }
+
+    pub fn add(&mut self, problem: &Problem, samples: &[Sample]) -> Result<()> {
+        for sample in samples {
+            self.tallies[sample.arm].add(sample.tally);
+            self.total += sample.tally.count;
+        }
+        let samples = Sample::all(&self.tallies);
+        let fit = Fit::of(problem, &samples)?;
+        let residual = fit.residual_squares(problem, &samples);
+        let scale = match problem.noise.lacks_sigma() {
+            true => residual.map_or(0.0, |(squares, freedom)| (freedom / squares).sqrt()),
+            false => 1.0,
+        };
+        self.goal = problem.goal.scaled(scale);
+        if fit.rank < problem.dimension() || scale == 0.0 {
+            return Ok(());
+        }
+        if let Some(bounds) = problem.noise.bounds() {
+            let squares = residual.map_or(0.0, |(squares, _)| squares);
+            self.guess_spreads(problem, &fit, bounds, (squares + 2.0) / (self.total as f64 - fit.rank as f64 + 2.0));
+        }
+        problem.answers.project(&fit.parameter, &mut self.means);
+        self.means.scale(scale);
+        self.scout(problem);
+        Ok(())
+    }
+
+    /// Shrinks each arm's variance towards the common one, the more so the rarer a full-range outcome is.
+    fn guess_spreads(&mut self, problem: &Problem, fit: &Fit, (low, high): (f64, f64), common: f64) {
+        let (fitted, prior) = (problem.arms.projected(&fit.parameter), 8.0 / common.min(1.0));
+        let inset = (high - low) / (2.0 + self.total as f64);
+        for (arm, tally) in self.tallies.iter().enumerate() {
+            let scale = problem.inverse_scales[arm];
+            let variance = (tally.spread * scale * scale + prior * common) / ((tally.size() - 1.0).max(0.0) + prior);
+            self.precisions[arm] = 1.0 / variance.min(1.0);
+            self.centres[arm] = (fitted[arm] / scale).max(low + inset).min(high - inset);
+        }
+    }
+
+    fn scout(&mut self, problem: &Problem) {
+        let goal = &problem.goal;
+        let weights = Vector::from_fn(self.tallies.len(), |arm| self.tallies[arm].size() * self.precisions[arm]);
+        let factor = Factor::of(&problem.arms, &weights, 0.0);
+        self.greedy = goal.greedy(&self.means);
+        factor.norms(&problem.answers, &problem.answers.row(self.greedy), 1.0, &mut self.gap_variances);
+
+        let is_good = |&answer: &usize| answer == self.greedy || self.margin(answer, self.greedy) > 0.0;
+        let good = (0..self.means.len()).filter(is_good);
+        let mut ranked: Vec<(usize, f64)> = good.map(|answer| (answer, goal.own * self.means[answer])).collect();
+        keep_highest(&mut ranked, SCOUTED);
+        let scouted: Vec<usize> = ranked.into_iter().map(|(answer, _)| answer).collect();
+        let old: Vec<usize> =
+            self.candidates.iter().map(|it| it.answer).filter(|it| is_good(it) && !scouted.contains(it)).collect();
+        let assess = |answer| {
+            let mut variances = Vector::zeros(self.means.len());
+            factor.norms(&problem.answers, &problem.answers.row(answer), goal.rival / goal.own, &mut variances);
+            let (rival, glr) = self.goal.cheapest(answer, &self.means, &variances);
+            Candidate { answer, rival, glr, variances }
+        };
+        self.candidates = scouted.into_iter().chain(old).map(assess).collect();
+        self.candidates.sort_by(|left, right| right.glr.total_cmp(&left.glr));
+        self.candidates.truncate(CANDIDATES);
+    }
+}

@@ -1,0 +1,127 @@
+//! The closest alternative λ to an answer under a design V_w.
+
+use crate::engine::sequential::Estimator;
+use crate::engine::sequential::speedups::{Foresight, LightArms, Round, Screen};
+use crate::linalg::simd::*;
+use crate::linalg::{Factor, Vector};
+use crate::model::Geometry;
+use crate::question::Goal;
+
+/// The design `weights + floor`, where `weights` sum to `total`.
+#[derive(Clone, Copy)]
+pub struct Weights<'a> {
+    pub weights: &'a Vector,
+    pub total: f64,
+    pub floor: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct BestResponse {
+    factor: Factor,
+    /// ‖y‖²_{V_w⁻¹} for each rival; under screening, an upper bound that is exact where it matters.
+    variances: Vector,
+    screen: Option<Box<Screen>>,
+    light: Option<Box<LightArms>>,
+    centre: Vector,
+    direction: Vector,
+    solved: Vector,
+    /// The estimator's numbering of the answers, and the last rival under it.
+    numbering: u64,
+    hint: usize,
+    /// (leader, rival) of the last response, as the problem numbers them.
+    pub pair: (usize, usize),
+    shifts: Vector,
+    reach: f64,
+}
+
+impl BestResponse {
+    pub fn new(geometry: &Geometry, screening: bool) -> Self {
+        let zeros = Vector::zeros(geometry.dimension());
+        Self {
+            factor: Factor::new(&geometry.arms),
+            variances: Vector::zeros(geometry.answers.len()),
+            screen: Screen::new(&geometry.arms, &geometry.answers).filter(|_| screening).map(Box::new),
+            light: LightArms::new(&geometry.arms).filter(|_| screening).map(Box::new),
+            centre: zeros.clone(),
+            direction: zeros.clone(),
+            solved: zeros,
+            numbering: 0,
+            hint: 0,
+            pair: (0, 0),
+            shifts: Vector::zeros(geometry.arms.len()),
+            reach: 0.0,
+        }
+    }
+
+    /// Keep one response for each goal. False if the cheapest rival might be outside the shortlist.
+    #[inline(always)]
+    pub fn respond_in<C: Cpu>(
+        &mut self,
+        cpu: C,
+        estimator: &Estimator,
+        goal: &Goal,
+        leader: usize,
+        design: Weights,
+    ) -> bool {
+        let (arms, answers) = (&estimator.arms.rows, estimator.answers());
+        if C::SMALL == 0 && self.numbering != estimator.numbering {
+            (self.numbering, self.hint) = (estimator.numbering, 0);
+            self.variances.resize(answers.rows.len());
+            self.screen.iter_mut().for_each(|screen| screen.reset());
+        }
+        answers.rows.combine_in(cpu, [(leader, goal.own)], &mut self.centre);
+        match &mut self.light {
+            Some(light) if C::SMALL == 0 => light.build(&mut self.factor, arms, design),
+            _ => self.factor.build_in(cpu, arms, design.weights, design.floor),
+        }
+        match &mut self.screen {
+            Some(screen) if C::SMALL == 0 => {
+                let round = Round { answers, goal, leader, centre: &self.centre, total: design.total };
+                screen.variances(&mut self.factor, &round, &mut self.hint, &mut self.variances);
+            }
+            _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.rival, &mut self.variances),
+        }
+        let (mut rival, mut cost) = goal.cheapest_in(cpu, (leader, self.hint), &answers.means, &self.variances);
+        self.reach = 0.0;
+        while cost < f64::INFINITY {
+            answers.rows.combine_in(cpu, [(leader, goal.own), (rival, -goal.rival)], &mut self.direction);
+            let mut variance = self.factor.solve_in(cpu, &self.direction, &mut self.solved);
+            if let (Some(light), 0) = (&mut self.light, C::SMALL) {
+                variance =
+                    light.correct(&mut self.factor, (arms, design), (&self.direction, variance), &mut self.solved);
+                // The true variance is below its bound, so another rival may now look cheaper.
+                self.variances[rival] = variance.min(self.variances[rival]);
+                let solved_for = rival;
+                (rival, cost) = goal.cheapest_in(cpu, (leader, rival), &answers.means, &self.variances);
+                if rival != solved_for {
+                    continue;
+                }
+            }
+            let margin = goal.margin(answers.means.at(leader), answers.means.at(rival));
+            self.reach = if margin > 0.0 { margin / variance } else { 0.0 };
+            break;
+        }
+        (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
+        let variance = |direction: &Vector| self.factor.solve(direction, &mut self.centre);
+        match estimator.outsiders_under(goal, leader, &mut self.direction, variance) {
+            Some(outsiders) => self.factor.exceeds(outsiders.eigenvalue_to_beat(cost)),
+            None => true,
+        }
+    }
+
+    /// ⟨μ̂−λ,a⟩ for each arm a, as a number times a vector. `pull` is the arm that is about to be measured.
+    #[inline(always)]
+    pub fn shifts_in<C: Cpu>(
+        &mut self,
+        cpu: C,
+        estimator: &Estimator,
+        pull: usize,
+        foresight: &mut Option<&mut Foresight>,
+    ) -> (f64, &[Block]) {
+        match foresight {
+            Some(foresight) if C::SMALL == 0 => foresight.project(estimator, pull, &self.solved, &mut self.shifts),
+            _ => estimator.arms.rows.project_in(cpu, &self.solved, &mut self.shifts),
+        }
+        (self.reach, self.shifts.part(cpu))
+    }
+}

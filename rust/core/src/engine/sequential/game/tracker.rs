@@ -1,0 +1,95 @@
+//! Turns weights into pulls (Garivier and Kaufmann, 2016).
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::sequential::Estimator;
+use crate::linalg::Vector;
+use crate::linalg::simd::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tracking {
+    /// Follow the sum of the weights.
+    C,
+    /// Follow the present weights.
+    D,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tracker {
+    tracking: Tracking,
+    /// W. It starts at the counts of the first round.
+    pub targets: Vector,
+    started: bool,
+    lifted: Vector,
+}
+
+impl Tracker {
+    pub fn new(tracking: Tracking, arms: usize) -> Self {
+        Self { tracking, targets: Vector::zeros(arms), started: false, lifted: Vector::zeros(arms) }
+    }
+
+    /// The pull for weights that sum to 1.
+    pub fn track(&mut self, estimator: &Estimator, weights: &Vector) -> usize {
+        vectorized!(simd => self.track_in(simd, estimator, weights, 1.0, 0.0))
+    }
+
+    /// The pull for the weights `scale * weights + floor`, which sum to 1.
+    #[inline(always)]
+    pub fn track_in<C: Cpu>(
+        &mut self,
+        cpu: C,
+        estimator: &Estimator,
+        weights: &Vector,
+        scale: f64,
+        floor: f64,
+    ) -> usize {
+        let simd = cpu.simd();
+        self.start(estimator);
+        let (mut least, samples) = (Least::new(simd), estimator.round() - 1.0);
+        let blocks = self.targets.part_mut(cpu).iter_mut().zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
+        for (block, ((target, weight), count)) in blocks.enumerate() {
+            let (weight, real) = (weight.load(simd).mul_add(scale, floor), within(simd, block, weights.len()));
+            target.store(target.load(simd) + weight);
+            let (aim, eligible) = match self.tracking {
+                Tracking::C => (target.load(simd), real),
+                Tracking::D => (weight * samples, real & weight.simd_gt(0.0)),
+            };
+            least.offer(indexes(simd, block), count.load(simd) - aim, eligible);
+        }
+        // Without this the compiler sinks the search below the caller's other work, and the next round waits for it.
+        std::hint::black_box(least.finish(cpu).0)
+    }
+
+    #[inline(always)]
+    pub fn start(&mut self, estimator: &Estimator) {
+        if !self.started {
+            self.targets.copy_from_slice(&estimator.counts);
+            self.started = true;
+        }
+    }
+
+    /// Tracks with forced exploration, which keeps every count above about √t.
+    pub fn track_forced(&mut self, estimator: &Estimator, weights: &Vector) -> usize {
+        let (arms, samples) = (weights.len() as f64, estimator.total as f64);
+        if self.tracking == Tracking::D {
+            let (tracked, rarest) = (self.track(estimator, weights), estimator.counts.argmin());
+            return if estimator.counts[rarest] < samples.sqrt() - arms / 2.0 { rarest } else { tracked };
+        }
+        // The weights max(floor, w − shift) sum to 1; each pass can only raise the shift.
+        let (floor, mut shift) = (0.5 / (arms * arms + samples).sqrt(), 0.0);
+        loop {
+            let above = weights.iter().filter(|&weight| weight - shift > floor);
+            let (free, mass) = above.fold((0.0, 0.0), |(free, mass), weight| (free + 1.0, mass + weight));
+            let next = (mass + (arms - free) * floor - 1.0) / free;
+            if next <= shift {
+                break;
+            }
+            shift = next;
+        }
+        let mut lifted = std::mem::take(&mut self.lifted);
+        lifted.iter_mut().zip(weights.iter()).for_each(|(lifted, weight)| *lifted = (weight - shift).max(floor));
+        let arm = self.track(estimator, &lifted);
+        self.lifted = lifted;
+        arm
+    }
+}

@@ -1,0 +1,256 @@
+//! The engine of every algorithm that decides one pull at a time and stops on the GLR.
+
+mod confidence;
+mod estimator;
+mod exact;
+mod game;
+mod recommend;
+pub mod rules;
+mod schedule;
+mod speedups;
+mod state;
+mod variances;
+
+use std::sync::Arc;
+
+use super::{Details, Engine, Origin, Outstanding, Request, Standing, requests};
+use crate::capacity::MAX_PLANNED_PULLS;
+use crate::design::top_up;
+use crate::error::{Result, require};
+use crate::evidence::inversion::Pick;
+use crate::evidence::threshold::{Threshold, ThresholdName};
+use crate::interrupt;
+use crate::linalg::{Factor, Vector};
+use crate::model::{Sample, Tally};
+use crate::question::Problem;
+use crate::random::{Stream, stream};
+use crate::settings::Settings;
+pub use estimator::{Estimator, Tracked};
+pub use recommend::Recommend;
+use rules::{Rule, Stopping};
+pub use schedule::{Grid, Schedule, Update};
+use speedups::Foresight;
+use state::{State, Tools};
+pub use variances::Variances;
+
+#[derive(Clone)]
+pub struct Sequential {
+    problem: Arc<Problem>,
+    /// N₀: 1 for each arm of the opening.
+    initial: Arc<Vector>,
+    ready: bool,
+    state: State,
+    tools: Tools,
+    /// An earlier value of the threshold. A GLR below it needs no fresh one.
+    threshold_floor: f64,
+    schedule: Option<Schedule>,
+    rule: Box<dyn Rule>,
+    stopping: Stopping,
+    verdict: Option<usize>,
+}
+
+impl Sequential {
+    pub fn new(problem: &Arc<Problem>, rule: Box<dyn Rule>, settings: &Settings) -> Result<Self> {
+        require!(
+            !problem.noise.lacks_sigma(),
+            "noise: an algorithm that stops on the GLR needs sigma; give it, or use algorithm=\"batched\""
+        );
+        let (stopping, mut name) = (rule.stopping(), settings.threshold);
+        match stopping {
+            Stopping::Glr => {}
+            Stopping::ConstrainedGlr => {
+                require!(
+                    name != ThresholdName::Pairwise,
+                    "threshold \"pairwise\" is not valid under a graph constraint"
+                );
+                require!(
+                    settings.recommend == Recommend::InstantaneousFurthest,
+                    "recommend cannot be set for SpectralTaS"
+                );
+                name = if name == ThresholdName::Auto { ThresholdName::LogDet } else { name };
+            }
+            Stopping::Original { .. } => require!(
+                name == ThresholdName::Auto && settings.recommend == Recommend::InstantaneousFurthest,
+                "threshold and recommend cannot be set with stopping=\"original\", which has its own"
+            ),
+        }
+        let mut initial = Vector::filled(problem.arms.len(), f64::from(!rule.opens_with_basis()));
+        problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
+        Ok(Self {
+            tools: Tools {
+                threshold: Threshold::new(name, problem, &initial)?,
+                random: stream(0, Stream::Algorithm),
+                foresight: Foresight::new(&problem.arms),
+            },
+            threshold_floor: 0.0,
+            initial: Arc::new(initial),
+            ready: false,
+            state: State::new(problem, settings.recommend, rule.takes_shortlist()),
+            schedule: rule.schedule(),
+            rule,
+            stopping,
+            verdict: (problem.answers.len() == 1).then_some(0),
+            problem: Arc::clone(problem),
+        })
+    }
+
+    /// The pulls of each arm, answered or out.
+    fn committed(&self, outstanding: Outstanding) -> Vec<u64> {
+        let out = |arm: usize| outstanding.counts.get(arm).copied().unwrap_or(0);
+        self.state.estimator.tallies.iter().enumerate().map(|(arm, tally)| tally.count + out(arm)).collect()
+    }
+
+    /// How many arms of the opening have not been asked for.
+    #[cold]
+    fn unopened(&self, outstanding: Outstanding) -> u64 {
+        let committed = self.committed(outstanding);
+        committed.iter().zip(self.initial.iter()).filter(|&(&count, &due)| count == 0 && due > 0.0).count() as u64
+    }
+
+    /// Plans past pulls whose values are unknown, on a copy that takes them at their predicted values.
+    fn plan_ahead(&mut self, size: u64, outstanding: Outstanding) -> Result<Vec<u64>> {
+        require!(
+            size <= MAX_PLANNED_PULLS,
+            "size is {size}; this algorithm plans at most {MAX_PLANNED_PULLS} pulls at once"
+        );
+        let (problem, estimator) = (&*self.problem, &mut self.state.estimator);
+        let mut ahead = State { estimator: estimator.fork(), recommender: self.state.recommender.clone() };
+        // An interrupt must leave the rule as it was.
+        let (mut rule, mut tools) = (self.rule.clone(), self.tools.clone());
+        let (mut counts, mut scratch) = (vec![0; problem.arms.len()], Vec::new());
+        ahead.estimator.anticipate(problem, requests(outstanding.counts).into_iter(), &mut scratch);
+        for _ in 0..size {
+            interrupt::spend(Factor::work(&problem.arms, &problem.answers))?;
+            ahead.recommend(problem, self.schedule.is_some())?;
+            let arm = ahead.decide(problem, &mut *rule, Some(&estimator.tallies), &mut tools)?;
+            counts[arm] += 1;
+            ahead.estimator.anticipate(problem, std::iter::once((arm, 1)), &mut scratch);
+        }
+        estimator.pass(&ahead.estimator);
+        (self.rule, self.tools) = (rule, tools);
+        Ok(counts)
+    }
+
+    #[inline(always)]
+    fn recommend(&mut self, keep: bool) -> Result<()> {
+        self.state.recommend(&self.problem, keep)?;
+        if self.stopping == Stopping::ConstrainedGlr {
+            self.state.recommender.standing = self.rule.constrained_standing(&self.problem, &self.state.estimator)?;
+        }
+        Ok(())
+    }
+
+    /// Repeats the test on a fresh solve, so that drift never issues a certificate.
+    #[cold]
+    fn confirm(&mut self) -> Result<bool> {
+        self.threshold_floor = self.tools.threshold.value(&self.state.estimator);
+        if self.state.recommender.standing.evidence <= self.threshold_floor {
+            return Ok(false);
+        }
+        self.state.estimator.refresh(&self.problem);
+        self.recommend(true)?;
+        Ok(self.state.recommender.standing.evidence > self.tools.threshold.value(&self.state.estimator))
+    }
+}
+
+impl Engine for Sequential {
+    #[inline(always)]
+    fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64> {
+        Ok(room.min(if self.ready { 1 } else { self.unopened(outstanding).max(1) }))
+    }
+
+    #[inline(always)]
+    fn plan(&mut self, size: u64, outstanding: Outstanding, batch: &mut Vec<Request>) -> Result<()> {
+        batch.clear();
+        if !self.ready {
+            batch.extend(top_up(&self.initial, &self.committed(outstanding), size));
+        } else if size == 1 && outstanding.counts.is_empty() {
+            batch.push((self.state.decide(&self.problem, &mut *self.rule, None, &mut self.tools)?, 1));
+        } else {
+            batch.extend(requests(&self.plan_ahead(size, outstanding)?));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn absorb(&mut self, samples: &[Sample], _: Origin) -> Result<()> {
+        let opening = !self.ready;
+        if opening {
+            samples.iter().for_each(|sample| self.state.estimator.count(sample));
+            self.ready = self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
+            if !self.ready {
+                return Ok(());
+            }
+            self.state.estimator.refresh(&self.problem);
+        } else {
+            self.state.estimator.observe(&self.problem, samples, self.tools.foresight.as_deref_mut());
+        }
+        let (due, tested) = self.schedule.as_mut().map_or((true, true), |schedule| {
+            let due = schedule.is_due(self.state.estimator.total, &mut self.tools.random);
+            (due, due || schedule.update == Update::Sticky)
+        });
+        self.recommend(!due && !opening)?;
+        self.verdict = if let Stopping::Original { .. } = self.stopping {
+            self.rule.original_stop(&mut self.state.view(&self.problem, None, &mut self.tools))?
+        } else {
+            let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
+            passes.then(|| self.state.standing().leader)
+        };
+        Ok(())
+    }
+
+    fn tallies(&self) -> &[Tally] {
+        &self.state.estimator.tallies
+    }
+
+    fn verdict(&self) -> Option<usize> {
+        self.verdict
+    }
+
+    fn standing(&self) -> Option<Standing> {
+        self.ready.then(|| self.state.standing())
+    }
+
+    fn boundary(&mut self) -> f64 {
+        if self.ready { self.tools.threshold.value(&self.state.estimator) } else { f64::INFINITY }
+    }
+
+    fn test(&self) -> (&'static str, bool) {
+        match self.stopping {
+            Stopping::Original { .. } => ("original", false),
+            _ => (self.tools.threshold.name.text(), self.tools.threshold.name.is_proved()),
+        }
+    }
+
+    fn needs_unique_best(&self) -> bool {
+        self.problem.goal.eps == 0.0 || self.stopping == Stopping::Original { exact: true }
+    }
+
+    fn certified_eps(&self, pick: Pick) -> Result<f64> {
+        self.confidence(self.tools.threshold.clone()).map_or(Ok(f64::INFINITY), |region| region.certified_eps(pick))
+    }
+
+    fn limits(&self, _: &[f64]) -> Result<Vec<(f64, f64)>> {
+        let unknown = || vec![(f64::NEG_INFINITY, f64::INFINITY); self.problem.answers.len()];
+        Ok(self
+            .confidence(Threshold::log_det(&self.problem, &self.initial))
+            .map_or_else(unknown, |region| region.limits()))
+    }
+
+    fn forecast(&self) -> Result<Option<f64>> {
+        let leader = self.state.standing().leader;
+        self.confidence(self.tools.threshold.clone()).map(|mut region| region.forecast(leader)).transpose()
+    }
+
+    fn details(&self) -> Details {
+        let row = |answer: usize| self.problem.row_of_answer[answer] as f64;
+        let mut details = vec![("estimate", self.problem.user_parameter(&self.state.estimator.parameter))];
+        details.extend(self.rule.targets().map(|targets| ("targets", targets.to_vec())));
+        details.extend(self.rule.aim().map(|(leader, rival)| ("aim", vec![row(leader), row(rival)])));
+        details
+    }
+
+    fn reseed(&mut self, seed: u64) {
+        self.tools.random = stream(seed, Stream::Algorithm);
+    }
+}

@@ -1,0 +1,17 @@
+//! DKM (Degenne, Koolen and Ménard, 2019): LinGame with the optimism of unrelated arms.
+
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use super::lingame::{Game, Widths};
+use crate::engine::sequential::exact::Conversion;
+use crate::error::Result;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options(Conversion);
+
+impl Options {
+    pub fn rule(&self, context: &Context) -> Result<Game> {
+        Game::new(self.0, context.problem, Widths::Independent)
+    }
+}

@@ -1,0 +1,44 @@
+//! Tracks w_F of the true μ: the yardstick that a simulation can offer and an experiment cannot.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, View};
+use crate::design::characteristic_time;
+use crate::engine::sequential::game::{Tracker, Tracking};
+use crate::error::{Result, invalid};
+use crate::linalg::Vector;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {}
+
+#[derive(Clone)]
+pub struct Fixed {
+    weights: Arc<Vector>,
+    tracker: Tracker,
+}
+
+impl Options {
+    pub fn rule(&self, &Context { problem, true_means }: &Context) -> Result<Fixed> {
+        let means = true_means
+            .ok_or_else(|| invalid!("algorithm \"fixed\" needs the true mu, so it runs only in a simulation"))?;
+        let weights = Arc::new(Vector::from_slice(&characteristic_time(problem, means, 1e-6)?.weights));
+        Ok(Fixed { weights, tracker: Tracker::new(Tracking::C, problem.arms.len()) })
+    }
+}
+
+impl Rule for Fixed {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        Ok(self.tracker.track(view.estimator, &self.weights))
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        true
+    }
+
+    fn targets(&self) -> Option<&[f64]> {
+        Some(&self.tracker.targets)
+    }
+}

@@ -1,0 +1,162 @@
+//! LεBAI (Jourdan and Degenne, 2022, Algorithm 1).
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, View};
+use crate::design::{Accuracy, Oracle};
+use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Tracker, Tracking, Weights};
+use crate::engine::sequential::{Grid, Schedule, Update};
+use crate::error::{Result, require};
+use crate::evidence::threshold::kaufmann_koolen;
+use crate::linalg::simd::*;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    tracking: Tracking,
+    forced_exploration: bool,
+    leader: Leader,
+    bonus: Bonus,
+    /// M ≥ ‖μ‖₂.
+    mu_bound: Option<f64>,
+    start: Start,
+    update: Update,
+    grid: Option<Grid>,
+    screening: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Leader {
+    Recommended,
+    Furthest,
+}
+
+/// f, the scale of the optimism.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Bonus {
+    /// 2 ln t.
+    Log,
+    /// 2β(s, s^(−1/3)) at s = (t−1)², with Kaufmann and Koolen's β.
+    Theorem,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Start {
+    All,
+    Basis,
+}
+
+#[derive(Clone)]
+pub struct LeBai {
+    options: Options,
+    /// 4M²L².
+    cap: f64,
+    /// 1/K.
+    even: f64,
+    schedule: Option<Schedule>,
+    oracle: Option<Box<Oracle>>,
+    learner: AdaHedge,
+    tracker: Tracker,
+    response: BestResponse,
+}
+
+impl Options {
+    pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeBai> {
+        let (arms, bound) = (problem.arms.len(), self.mu_bound.unwrap_or(f64::INFINITY));
+        require!(bound > 0.0, "mu_bound is {bound}; it must be positive");
+        let schedule = match (self.update, self.grid) {
+            (Update::EveryRound, grid) => {
+                require!(grid.is_none(), "grid needs update=\"lazy\" or update=\"sticky\"");
+                None
+            }
+            (update, grid) => Some(Schedule::new(update, grid.unwrap_or(Grid::Constant { start: 10 }))?),
+        };
+        Ok(LeBai {
+            options: self.clone(),
+            cap: (2.0 * bound * problem.longest_arm).powi(2).min(f64::MAX),
+            even: 1.0 / arms as f64,
+            schedule,
+            oracle: (self.leader == Leader::Furthest).then(|| Box::new(Oracle::new(problem))),
+            learner: AdaHedge::new(arms),
+            tracker: Tracker::new(self.tracking, arms),
+            response: BestResponse::new(problem, self.screening),
+        })
+    }
+}
+
+fn theorem_bonus(round: f64, arms: f64) -> f64 {
+    2.0 * kaufmann_koolen(arms, (round - 1.0).powi(2).max(arms), (round - 1.0).ln() * 2.0 / 3.0)
+}
+
+impl LeBai {
+    /// One round of the game against the closest alternative to `leader`.
+    #[inline(always)]
+    fn play<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> usize {
+        let (problem, estimator) = (view.problem, view.estimator);
+        let (simd, round) = (cpu.simd(), estimator.round());
+        let optimism = match self.options.bonus {
+            Bonus::Log => 2.0 * estimator.log_round(simd),
+            Bonus::Theorem => theorem_bonus(round, problem.arms.len() as f64),
+            Bonus::None => 0.0,
+        };
+        // w = forced/K + (1 − forced)·w^L.
+        let (forced, floor) = match self.options.forced_exploration {
+            true => (1.0 / round, self.even / (round - 1.0)),
+            false => (0.0, self.even * DESIGN_FLOOR),
+        };
+        let (weights, total) = (&self.learner.weights, self.learner.total);
+        let design = Weights { weights, total, floor: floor * total };
+        view.needs_more_answers = !self.response.respond_in(cpu, estimator, &problem.goal, leader, design);
+        if view.needs_more_answers {
+            return 0;
+        }
+        let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
+        let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
+        let (norms, cap) = (estimator.arms.norms.part(cpu), self.cap);
+        self.learner.feed_in(
+            cpu,
+            #[inline(always)]
+            |block| {
+                let bonus = (norms[block].load(simd) * optimism).min(cap).sqrt();
+                let optimistic = shifts[block].load(simd).abs().mul_add(reach, bonus);
+                optimistic * (optimistic * (1.0 - forced))
+            },
+        );
+        arm
+    }
+}
+
+impl Rule for LeBai {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        let (problem, estimator) = (view.problem, view.estimator);
+        let leader = match &mut self.oracle {
+            Some(oracle) => oracle.furthest(problem, &estimator.answers().means, Accuracy::ROUND)?.0,
+            None => view.standing.leader,
+        };
+        Ok(specialized!(estimator.small, cpu => self.play(cpu, view, leader)))
+    }
+
+    fn opens_with_basis(&self) -> bool {
+        self.options.start == Start::Basis
+    }
+
+    fn schedule(&self) -> Option<Schedule> {
+        self.schedule.clone()
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        self.options.screening && self.oracle.is_none()
+    }
+
+    fn targets(&self) -> Option<&[f64]> {
+        Some(&self.tracker.targets)
+    }
+
+    fn aim(&self) -> Option<(usize, usize)> {
+        Some(self.response.pair)
+    }
+}

@@ -1,0 +1,99 @@
+//! LεTT (Jourdan, 2024): a Top Two rule that splits each pair's pulls by the arms' share of its variance.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, View};
+use crate::engine::sequential::Variances;
+use crate::error::{Result, require};
+use crate::linalg::Vector;
+use crate::linalg::simd::*;
+use crate::question::Goal;
+
+/// The pairs' credits are forgotten when they hold this many numbers. Each is less than one pull.
+const MEMORY: usize = 1 << 22;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// ε₀, the ε that sampling uses.
+    slack: Option<f64>,
+}
+
+#[derive(Clone)]
+pub struct LeTt {
+    /// `None` when sampling shares the problem's ε.
+    own_goal: Option<Goal>,
+    /// At ε = 0 two tied answers could hold the rule for ever, so by default the slack is √(ln t)
+    /// standard errors of the closest comparison: it fades, but slowly enough to let go.
+    fading: bool,
+    variances: Variances,
+    credits: BTreeMap<(usize, usize), Vector>,
+    influence: Vector,
+    scratch: Vector,
+    pair: (usize, usize),
+}
+
+impl Options {
+    pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeTt> {
+        let most = if problem.goal.is_multiplicative() { 1.0 } else { f64::INFINITY };
+        require!(self.slack.is_none_or(|slack| slack > 0.0 && slack < most), "slack must be in (0, {most})");
+        let fading = self.slack.is_none() && problem.goal.eps == 0.0;
+        Ok(LeTt {
+            own_goal: self.slack.or(fading.then_some(0.0)).map(|slack| problem.goal.with_eps(slack)),
+            fading,
+            variances: Variances::new(problem.dimension(), problem.answers.len()),
+            credits: BTreeMap::new(),
+            influence: Vector::zeros(problem.arms.len()),
+            scratch: Vector::zeros(problem.dimension()),
+            pair: (0, 0),
+        })
+    }
+}
+
+impl Rule for LeTt {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        let (estimator, leader, arms) = (view.estimator, view.standing.leader, self.influence.len());
+        let mut rival = view.standing.rival;
+        if let Some(goal) = &mut self.own_goal {
+            if self.fading {
+                goal.offset = (self.variances.update(estimator, goal, leader)[rival] * estimator.round().ln()).sqrt();
+            }
+            let cost;
+            (rival, cost) = self.variances.cheapest(estimator, goal, leader);
+            let outsiders = estimator.outsiders(goal, leader, &mut self.scratch);
+            view.needs_more_answers =
+                outsiders.is_some_and(|it| it.eigenvalue_to_beat(cost) >= estimator.least_eigenvalue());
+            if view.needs_more_answers {
+                return Ok(0);
+            }
+        }
+        self.pair = (estimator.id(leader), estimator.id(rival));
+        let (goal, means) = (self.own_goal.as_ref().unwrap_or(&view.problem.goal), &estimator.answers().means);
+        let variance = self.variances.influence(estimator, goal, (leader, rival), &mut self.influence);
+        let is_open = goal.margin(means[leader], means[rival]) > 0.0 && variance > 0.0;
+        let (scale, even) = if is_open { (1.0 / variance, 0.0) } else { (0.0, 1.0 / arms as f64) };
+        if self.credits.len() * arms > MEMORY {
+            self.credits.clear();
+        }
+        let credits = self.credits.entry(self.pair).or_insert_with(|| Vector::zeros(arms));
+        let arm = vectorized!(simd => {
+            for ((credit, influence), count) in credits.blocks.iter_mut().zip(&self.influence.blocks).zip(&estimator.counts.blocks) {
+                let share = (influence.load(simd) * influence.load(simd) * count.load(simd)).mul_add(scale, even);
+                credit.store(credit.load(simd) + share);
+            }
+            credits.argmax_in(simd, 1.0)
+        });
+        credits[arm] -= 1.0;
+        Ok(arm)
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        true
+    }
+
+    fn aim(&self) -> Option<(usize, usize)> {
+        Some(self.pair)
+    }
+}

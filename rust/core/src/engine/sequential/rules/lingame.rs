@@ -1,0 +1,105 @@
+//! LinGame (Degenne, Ménard, Shang and Valko, 2020): a learner for each answer against the best response.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, Stopping, View};
+use crate::engine::sequential::exact::{Aim, Conversion, ExactTest};
+use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Tracker, Tracking, Weights};
+use crate::error::Result;
+use crate::linalg::simd::*;
+use crate::question::Problem;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options(Conversion);
+
+#[derive(Clone, Copy)]
+pub enum Widths {
+    /// ‖a‖²_{V_N⁻¹}.
+    Linear,
+    /// 1/Nₐ, as if the arms were unrelated.
+    Independent,
+}
+
+#[derive(Clone)]
+pub struct Game {
+    aim: Aim,
+    widths: Widths,
+    test: ExactTest,
+    learners: BTreeMap<usize, AdaHedge>,
+    tracker: Tracker,
+    response: BestResponse,
+}
+
+impl Options {
+    pub fn rule(&self, context: &Context) -> Result<Game> {
+        Game::new(self.0, context.problem, Widths::Linear)
+    }
+}
+
+impl Game {
+    pub fn new(conversion: Conversion, problem: &Problem, widths: Widths) -> Result<Self> {
+        Ok(Self {
+            aim: Aim::new(conversion, problem)?,
+            widths,
+            test: ExactTest::new(problem),
+            learners: BTreeMap::new(),
+            tracker: Tracker::new(Tracking::C, problem.arms.len()),
+            response: BestResponse::new(problem, true),
+        })
+    }
+}
+
+impl Rule for Game {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), view.problem.arms.len());
+        let learner = self.learners.entry(estimator.id(leader)).or_insert_with(|| AdaHedge::new(arms));
+        Ok(specialized!(estimator.small, cpu => {
+            let simd = cpu.simd();
+            // Both h and the cap on a gain, as in the authors' code.
+            let log_round = estimator.log_round(simd);
+            let design = Weights { weights: &learner.weights, total: learner.total, floor: learner.total * (DESIGN_FLOOR / arms as f64) };
+            view.needs_more_answers = !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design);
+            if view.needs_more_answers {
+                return 0;
+            }
+            let arm = self.tracker.track_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
+            let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
+            learner.feed_in(cpu, #[inline(always)] |block| {
+                let variance = match self.widths {
+                    Widths::Linear => estimator.arms.norms.blocks[block].load(simd),
+                    Widths::Independent => estimator.counts.blocks[block].load(simd).max(1.0).recip(),
+                };
+                let optimistic = shifts[block].load(simd).abs().mul_add(reach, (variance * (2.0 * log_round)).sqrt());
+                (optimistic * optimistic * 0.5).min(log_round)
+            });
+            arm
+        }))
+    }
+
+    fn stopping(&self) -> Stopping {
+        self.aim.stopping()
+    }
+
+    /// The paper's threshold with the ridge η = 1 and M = 1.
+    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+        let (problem, dimension) = (view.problem, view.problem.dimension() as f64);
+        Ok(self.test.verdict(view, &self.aim, || {
+            let volume = (view.estimator.total as f64 * problem.longest_arm.powi(2) / dimension).ln_1p();
+            ((dimension / 2.0 * volume - problem.delta.ln()).sqrt() + 0.5_f64.sqrt()).powi(2)
+        }))
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        !self.aim.is_original()
+    }
+
+    fn targets(&self) -> Option<&[f64]> {
+        Some(&self.tracker.targets)
+    }
+
+    fn aim(&self) -> Option<(usize, usize)> {
+        Some(self.response.pair)
+    }
+}

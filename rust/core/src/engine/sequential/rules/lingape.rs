@@ -1,0 +1,99 @@
+//! LinGapE (Xu, Honda and Sugiyama, 2018): pull what best separates the leader from its most hopeful rival.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, Stopping, View};
+use crate::engine::sequential::Variances;
+use crate::engine::sequential::exact::{Aim, Conversion};
+use crate::error::{Result, require};
+use crate::linalg::Vector;
+use crate::linalg::simd::*;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options(Conversion);
+
+#[derive(Clone)]
+pub struct LinGapE {
+    aim: Aim,
+    variances: Variances,
+    influence: Vector,
+    scratch: Vector,
+    pair: (usize, usize),
+}
+
+impl Options {
+    pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LinGapE> {
+        let aim = Aim::new(self.0, problem)?;
+        require!(
+            !aim.is_original() || !problem.goal.is_multiplicative() || problem.goal.eps == 0.0,
+            "optimality: LinGapE's original stopping rule is defined only for an additive eps"
+        );
+        let variances = Variances::new(problem.dimension(), problem.answers.len());
+        Ok(LinGapE {
+            aim,
+            variances,
+            influence: Vector::zeros(problem.arms.len()),
+            scratch: Vector::zeros(problem.dimension()),
+            pair: (0, 0),
+        })
+    }
+}
+
+impl LinGapE {
+    /// The leader and its rival, and B: the upper limit on the rival's lead.
+    fn choose_pair(&mut self, view: &mut View) -> ((usize, usize), f64) {
+        let (estimator, goal, leader) = (view.estimator, &self.aim.goal, self.aim.leader(view));
+        let means = &estimator.answers().means;
+        let width = if self.aim.is_original() {
+            // The initial pulls stand in for the ridge, and M = 1.
+            (estimator.log_determinant() + 2.0 * ((means.len() as f64).powi(2) / view.problem.delta).ln()).sqrt() + 1.0
+        } else {
+            (2.0 * view.threshold.value(estimator)).sqrt()
+        };
+        let (rival, lower_margin) = vectorized!(simd => {
+            self.variances.update_in(simd, estimator, goal, leader);
+            let mut least = Least::new(simd);
+            for (block, (others, variances)) in means.blocks.iter().zip(&self.variances.values.blocks).enumerate() {
+                let margins = goal.margins(splat(simd, means[leader]), others.load(simd));
+                let lower = variances.load(simd).sqrt().mul_add(-width, margins);
+                least.offer(indexes(simd, block), lower, goal.rivals_in(simd, block, leader, means.len()));
+            }
+            least.finish(simd)
+        });
+        view.needs_more_answers = estimator.outsiders(goal, leader, &mut self.scratch).is_some_and(|outsiders| {
+            let norm = outsiders.common_norm + outsiders.radius / estimator.least_eigenvalue().sqrt();
+            outsiders.least_margin - width * norm <= lower_margin
+        });
+        self.pair = (estimator.id(leader), estimator.id(rival));
+        ((leader, rival), -lower_margin)
+    }
+}
+
+impl Rule for LinGapE {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        let (pair, _) = self.choose_pair(view);
+        self.variances.influence(view.estimator, &self.aim.goal, pair, &mut self.influence);
+        Ok(vectorized!(simd => {
+            for (influence, norm) in self.influence.blocks.iter_mut().zip(&view.estimator.arms.norms.blocks) {
+                influence.store(influence.load(simd) * influence.load(simd) / (norm.load(simd) + 1.0));
+            }
+            self.influence.argmax_in(simd, 1.0)
+        }))
+    }
+
+    fn stopping(&self) -> Stopping {
+        if self.aim.is_original() { Stopping::Original { exact: false } } else { Stopping::Glr }
+    }
+
+    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+        Ok((self.choose_pair(view).1 <= view.problem.goal.offset).then_some(view.greedy))
+    }
+
+    fn takes_shortlist(&self) -> bool {
+        !self.aim.is_original()
+    }
+
+    fn aim(&self) -> Option<(usize, usize)> {
+        Some(self.pair)
+    }
+}

@@ -1,0 +1,109 @@
+//! RAGE (Fiez, Jain, Jamieson and Ratliff, 2019): phases of an optimal design that halve the resolution.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, Stopping, View};
+use crate::capacity::MAX_SAMPLES;
+use crate::design::{Accuracy, Design, Solver, Target, top_up};
+use crate::engine::sequential::exact::{Aim, Conversion, Phase, check_pair_count};
+use crate::error::Result;
+use crate::linalg::{Rows, Vector};
+
+/// κ: the allowance for rounding.
+const ROUNDING: f64 = 0.1;
+/// Smaller weights, as a share of an even one, are left out.
+const LEAST_WEIGHT: f64 = 1e-3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options(Conversion);
+
+#[derive(Clone)]
+pub struct Rage {
+    aim: Aim,
+    phase: Phase,
+    /// ℓ.
+    phases: i32,
+    /// 1/nₐ for the arms of the phase, and 0 for the others.
+    strides: Vector,
+    /// The share of its pulls that each arm has had; infinite outside the phase.
+    progress: Vector,
+    pulls_left: u64,
+}
+
+impl Options {
+    pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<Rage> {
+        check_pair_count(problem, problem.dimension().next_multiple_of(8))?;
+        let zeros = Vector::zeros(problem.arms.len());
+        let aim = Aim::new(self.0, problem)?;
+        Ok(Rage { aim, phase: Phase::new(problem), phases: 0, strides: zeros.clone(), progress: zeros, pulls_left: 0 })
+    }
+}
+
+impl Rage {
+    /// ln(2Z²/δ_ℓ).
+    fn level(&self, view: &View) -> f64 {
+        (2.0 * (view.problem.answers.len() as f64 * f64::from(self.phases)).powi(2) / view.problem.delta).ln()
+    }
+
+    fn end_phase(&mut self, view: &View) -> Result<()> {
+        if self.phases > 0 && self.pulls_left == 0 {
+            self.phase.eliminate(view, (2.0 * self.level(view)).sqrt())?;
+        }
+        Ok(())
+    }
+
+    fn begin_phase(&mut self, view: &View) -> Result<()> {
+        let (problem, goal) = (view.problem, &self.aim.goal);
+        self.phase.discard_data(view);
+        self.phases += 1;
+        let active = if self.aim.is_original() { self.phase.active.clone() } else { self.phase.in_play(view) };
+        let leaders: Vec<usize> = (0..active.len()).filter(|&answer| active[answer]).collect();
+        let is_pair = |&(leader, rival): &(usize, usize)| {
+            leaders.len() == 1 || (active[rival] && (leader < rival || goal.own != goal.rival))
+        };
+        let pairs = leaders.iter().flat_map(|&leader| (0..active.len()).map(move |rival| (leader, rival)));
+        let pairs: Vec<(usize, usize)> = pairs.filter(|pair| pair.0 != pair.1).filter(is_pair).collect();
+        let rows = Rows::from_fn(pairs.len(), problem.dimension(), |index, row| {
+            goal.direction(&problem.answers, pairs[index].0, pairs[index].1, row);
+        });
+        let (centre, scales) = (Vector::zeros(problem.dimension()), Vector::filled(pairs.len(), 1.0));
+        let mut design = Design::cold(problem.arms.len(), pairs.len());
+        let target = Target { rows: &rows, centre: &centre, slope: 1.0, scales: &scales, precisions: None };
+        Solver::new(&problem.arms).solve(&problem.arms, &target, &mut design, Accuracy::PHASE)?;
+
+        let least = LEAST_WEIGHT / problem.arms.len() as f64;
+        let weights: Vec<f64> =
+            design.weights.iter().map(|&weight| if weight < least { 0.0 } else { weight }).collect();
+        let support = weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
+        let accurate = 2.0 * 4.0_f64.powi(self.phases) * design.upper * (1.0 + ROUNDING) * self.level(view);
+        self.pulls_left = (accurate.max(2.0 * support / ROUNDING).ceil() as u64).min(MAX_SAMPLES);
+        self.progress.fill(f64::INFINITY);
+        for (arm, count) in top_up(&weights, &vec![0; weights.len()], self.pulls_left) {
+            (self.strides[arm], self.progress[arm]) = (1.0 / count as f64, 0.0);
+        }
+        Ok(())
+    }
+}
+
+impl Rule for Rage {
+    /// The pulls of a phase are interleaved, so that the GLR can stop it midway.
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        if self.pulls_left == 0 {
+            self.end_phase(view)?;
+            self.begin_phase(view)?;
+        }
+        let arm = self.progress.argmin();
+        self.progress[arm] += self.strides[arm];
+        self.pulls_left -= 1;
+        Ok(arm)
+    }
+
+    fn stopping(&self) -> Stopping {
+        self.aim.stopping()
+    }
+
+    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+        self.end_phase(view)?;
+        Ok(self.phase.survivor())
+    }
+}

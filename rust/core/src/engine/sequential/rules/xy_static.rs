@@ -1,0 +1,45 @@
+//! XY-Static (Soare, Lazaric and Munos, 2014): measure all differences of answers alike, whatever the values.
+
+use std::f64::consts::PI;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Rule, Stopping, View};
+use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, PairDesign};
+use crate::error::Result;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options(Conversion);
+
+#[derive(Clone)]
+pub struct XyStatic {
+    aim: Aim,
+    test: ExactTest,
+    pairs: PairDesign,
+}
+
+impl Options {
+    pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<XyStatic> {
+        Ok(XyStatic {
+            aim: Aim::new(self.0, problem)?,
+            test: ExactTest::new(problem),
+            pairs: PairDesign::new(problem)?,
+        })
+    }
+}
+
+impl Rule for XyStatic {
+    fn next(&mut self, view: &mut View) -> Result<usize> {
+        self.pairs.step(view.estimator, &self.aim.goal, view.random)
+    }
+
+    fn stopping(&self) -> Stopping {
+        self.aim.stopping()
+    }
+
+    /// A union bound over times and pairs.
+    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+        let events = (PI * view.estimator.total as f64 * view.problem.answers.len() as f64).powi(2) / 6.0;
+        Ok(self.test.verdict(view, &self.aim, || (events / view.problem.delta).ln()))
+    }
+}

@@ -1,0 +1,45 @@
+//! The costly part of the estimator's next step, which a rule can get done in a pass over the arms that it makes anyway.
+
+use crate::engine::sequential::Estimator;
+use crate::linalg::simd::*;
+use crate::linalg::{Rows, Vector};
+
+/// A table of this many numbers fits a first-level cache in both of its layouts.
+const CACHED_ENTRIES: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct Foresight {
+    /// The estimator's version, and the arm.
+    step: Option<(u64, usize)>,
+    row: Vector,
+    solved: Vector,
+    moved: Vector,
+}
+
+impl Foresight {
+    /// `None` if the arms stay in the cache between passes.
+    pub fn new(arms: &Rows) -> Option<Box<Self>> {
+        let zeros = Vector::zeros(arms.dimension());
+        (arms.work() > CACHED_ENTRIES)
+            .then(|| Box::new(Self { step: None, row: zeros.clone(), solved: zeros, moved: Vector::zeros(arms.len()) }))
+    }
+
+    /// Projects `vector` on the arms, and prepares for a pull of `arm`.
+    pub fn project(&mut self, estimator: &Estimator, arm: usize, vector: &Vector, out: &mut Vector) {
+        estimator.arms.rows.copy_row(arm, 1.0, &mut self.row);
+        estimator.inverse.apply(&self.row, &mut self.solved);
+        vectorized!(simd => estimator.arms.rows.project_each(simd, [vector, &self.solved], [out, &mut self.moved]));
+        self.step = Some((estimator.version, arm));
+    }
+
+    /// If the step of this version on `arm` was prepared, hands over its V⁻¹a and the projection of that.
+    #[inline(always)]
+    pub fn deliver(&mut self, step: (u64, usize), solved: &mut Vector, moved: &mut Vector) -> bool {
+        let is_prepared = self.step.take() == Some(step);
+        if is_prepared {
+            std::mem::swap(&mut self.solved, solved);
+            std::mem::swap(&mut self.moved, moved);
+        }
+        is_prepared
+    }
+}

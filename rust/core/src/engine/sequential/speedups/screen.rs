@@ -1,0 +1,123 @@
+//! Finds the cheapest rival under V_w without solving for every rival, by a valid bound.
+//!
+//! A full scan leaves each rival's variance under a reference design U. While ratio·V_w − U is positive definite,
+//! which one elimination shows, no variance is more than `ratio` times that. Only the rivals that could then still
+//! be the cheapest are solved for.
+
+use crate::engine::sequential::Tracked;
+use crate::linalg::simd::*;
+use crate::linalg::{Factor, Rows, Vector};
+use crate::question::Goal;
+
+/// The ratio is raised by this factor when the test fails, and lowered slowly while it passes.
+const RAISE: f64 = 1.12;
+const RELAX: f64 = 0.995;
+/// Covers the rounding in a bound.
+const SAFETY: f64 = 1.0 + 1e-7;
+/// Picking out a rival costs about this many times its share of a full scan.
+const GATHER_COST: usize = 2;
+
+#[derive(Clone, Debug)]
+pub struct Screen {
+    /// U and its variances, for weights that sum to 1.
+    reference: Factor,
+    variances: Vector,
+    leader: Option<usize>,
+    ratio: f64,
+    difference: Factor,
+    direction: Vector,
+    solved: Vector,
+    /// The fewest rivals solved for in a round since the scan, and the sum of those beyond that.
+    fewest: usize,
+    waste: usize,
+}
+
+pub struct Round<'a> {
+    pub answers: &'a Tracked,
+    pub goal: &'a Goal,
+    pub leader: usize,
+    /// `goal.own` times the leader.
+    pub centre: &'a Vector,
+    /// The sum of the design's weights.
+    pub total: f64,
+}
+
+impl Screen {
+    /// `None` if a full scan costs little more than the test.
+    pub fn new(arms: &Rows, answers: &Rows) -> Option<Self> {
+        let pays = !arms.is_diagonal() && arms.dimension() > 8 && answers.len() >= 160.max(3 * arms.dimension());
+        pays.then(|| Self {
+            reference: Factor::new(arms),
+            variances: Vector::default(),
+            leader: None,
+            ratio: RAISE,
+            difference: Factor::new(arms),
+            direction: Vector::zeros(arms.dimension()),
+            solved: Vector::zeros(arms.dimension()),
+            fewest: 0,
+            waste: 0,
+        })
+    }
+
+    /// Forgets the reference, because the answers have changed.
+    pub fn reset(&mut self) {
+        self.leader = None;
+    }
+
+    /// Writes upper bounds on the variances that are exact for every rival that could be the cheapest.
+    /// `hint` is a rival that is likely to be cheap, and becomes the cheapest that was solved for.
+    pub fn variances(&mut self, factor: &mut Factor, round: &Round, hint: &mut usize, out: &mut Vector) {
+        let is_fresh = self.leader == Some(round.leader) && self.waste * GATHER_COST < out.len();
+        if is_fresh && round.goal.is_rival(round.leader, *hint) && self.bound_growth(factor, round.total) {
+            let solved = self.solve_suspects(factor, round, hint, out);
+            self.fewest = self.fewest.min(solved);
+            self.waste += if solved * GATHER_COST > out.len() { solved } else { solved - self.fewest };
+            return;
+        }
+        factor.norms(&round.answers.rows, round.centre, round.goal.rival, out);
+        self.reference.copy_design(factor, 1.0 / round.total);
+        self.variances.resize(out.len());
+        self.variances.blocks.copy_from_slice(&out.blocks);
+        self.variances.scale(round.total);
+        (self.leader, self.fewest, self.waste, self.ratio) = (Some(round.leader), usize::MAX, 0, RAISE);
+    }
+
+    fn bound_growth(&mut self, factor: &Factor, total: f64) -> bool {
+        self.ratio *= RELAX;
+        (0..3).any(|attempt| {
+            self.ratio *= if attempt > 0 { RAISE } else { 1.0 };
+            self.difference.build_difference(self.ratio / total, factor, &self.reference);
+            self.difference.is_definite()
+        })
+    }
+
+    /// Returns how many there were.
+    fn solve_suspects(&mut self, factor: &mut Factor, round: &Round, hint: &mut usize, out: &mut Vector) -> usize {
+        let &Round { answers, goal, leader, centre, total } = round;
+        let twice_cost = |rival: usize, variance: f64| {
+            SAFETY * goal.twice_cost(answers.means[leader], answers.means[rival], variance)
+        };
+        goal.direction(&answers.rows, leader, *hint, &mut self.direction);
+        let mut least = twice_cost(*hint, factor.solve(&self.direction, &mut self.solved));
+        let (mut chosen, mut waiting, mut solved, blocks) = ([0; Factor::CHOSEN + LANES], 0, 0, out.blocks.len());
+        let (growth, own_mean) = (SAFETY * self.ratio / total, answers.means[leader]);
+        vectorized!(simd => for block in 0..blocks {
+            let bounds = self.variances.blocks[block].load(simd) * growth;
+            out.blocks[block].store(bounds);
+            let margins = goal.margins(splat(simd, own_mean), answers.means.blocks[block].load(simd)).max(0.0);
+            let suspects = !(margins * margins).simd_gt(bounds * least) & goal.rivals_in(simd, block, leader, answers.means.len());
+            waiting += list_marked(block, suspects, &mut chosen[waiting..]);
+            while waiting >= Factor::CHOSEN || (waiting > 0 && block + 1 == blocks) {
+                let group = &chosen[waiting.saturating_sub(Factor::CHOSEN)..waiting];
+                let exact = factor.chosen_norms(&answers.rows, group, centre, goal.rival);
+                for (&rival, variance) in group.iter().zip(exact) {
+                    out[rival as usize] = variance;
+                    let cost = twice_cost(rival as usize, variance);
+                    (*hint, least) = std::hint::select_unpredictable(cost < least, (rival as usize, cost), (*hint, least));
+                }
+                (waiting, solved) = (waiting - group.len(), solved + group.len());
+            }
+        });
+        solved
+    }
+}

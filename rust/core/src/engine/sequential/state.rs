@@ -1,0 +1,106 @@
+//! The estimate with its recommendation, kept consistent as the shortlist changes.
+
+use super::recommend::Recommender;
+use super::rules::{Rule, View};
+use super::speedups::Foresight;
+use super::{Estimator, Recommend};
+use crate::engine::Standing;
+use crate::error::Result;
+use crate::evidence::threshold::Threshold;
+use crate::model::Tally;
+use crate::question::Problem;
+use crate::random::Random;
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub estimator: Estimator,
+    pub recommender: Recommender,
+}
+
+/// What a rule uses besides the state.
+#[derive(Clone)]
+pub struct Tools {
+    pub threshold: Threshold,
+    pub random: Random,
+    pub foresight: Option<Box<Foresight>>,
+}
+
+impl State {
+    pub fn new(problem: &Problem, recommend: Recommend, shortlisted: bool) -> Self {
+        let mut estimator = Estimator::new(problem);
+        if shortlisted && recommend != Recommend::Furthest {
+            estimator.allow_shortlist(&problem.goal);
+        }
+        Self { estimator, recommender: Recommender::new(problem, recommend) }
+    }
+
+    /// With the answers numbered as the problem numbers them.
+    pub fn standing(&self) -> Standing {
+        let Standing { leader, rival, evidence } = self.recommender.standing;
+        Standing { leader: self.estimator.id(leader), rival: self.estimator.id(rival), evidence }
+    }
+
+    /// See [`Recommender::update`].
+    #[inline(always)]
+    pub fn recommend(&mut self, problem: &Problem, keep: bool) -> Result<()> {
+        match self.estimator.shortlist {
+            None => self.recommender.update(problem, &self.estimator, keep),
+            Some(_) => self.recommend_from_shortlist(problem, keep),
+        }
+    }
+
+    fn recommend_from_shortlist(&mut self, problem: &Problem, keep: bool) -> Result<()> {
+        let old_leader = self.standing().leader;
+        if self.estimator.shortlist.as_ref().is_some_and(|list| list.is_stale(self.estimator.total)) {
+            self.redraw(old_leader);
+        }
+        loop {
+            self.recommender.update(problem, &self.estimator, keep)?;
+            if self.recommender.holds_for_outsiders(&problem.goal, &self.estimator) {
+                return Ok(());
+            }
+            self.redraw(old_leader);
+        }
+    }
+
+    fn redraw(&mut self, leader: usize) {
+        let slot = self.estimator.redraw(leader);
+        self.recommender.restart_from(slot);
+    }
+
+    /// `observed` is what was really measured, if the estimator also counts pulls that are out.
+    #[inline(always)]
+    pub fn view<'a>(&'a self, problem: &'a Problem, observed: Option<&'a [Tally]>, tools: &'a mut Tools) -> View<'a> {
+        View {
+            problem,
+            estimator: &self.estimator,
+            standing: &self.recommender.standing,
+            greedy: self.recommender.greedy,
+            observed: observed.unwrap_or(&self.estimator.tallies),
+            threshold: &mut tools.threshold,
+            random: &mut tools.random,
+            foresight: tools.foresight.as_deref_mut(),
+            needs_more_answers: false,
+        }
+    }
+
+    /// The rule's next pull.
+    #[inline(always)]
+    pub fn decide(
+        &mut self,
+        problem: &Problem,
+        rule: &mut dyn Rule,
+        observed: Option<&[Tally]>,
+        tools: &mut Tools,
+    ) -> Result<usize> {
+        loop {
+            let mut view = self.view(problem, observed, tools);
+            let arm = rule.next(&mut view)?;
+            if !view.needs_more_answers {
+                return Ok(arm);
+            }
+            self.redraw(self.standing().leader);
+            self.recommend(problem, true)?;
+        }
+    }
+}

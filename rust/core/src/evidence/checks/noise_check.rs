@@ -1,0 +1,62 @@
+//! Tests of Gaussian noise that hold at all times, under any sampling rule. docs/guarantee.md derives them.
+
+use super::history::{History, Stage};
+use super::mixture::{FALSE_ALARM, least_of_convex, log_sum_exp, variance_ratios};
+use crate::model::Sample;
+use crate::question::Problem;
+
+/// Under one unknown σ, an arm is rejected only once its variance is shown to pass this many times the others'.
+const TOLERATED_RATIO: f64 = 4.0;
+
+pub fn within_squares(problem: &Problem, samples: &[Sample]) -> f64 {
+    samples.iter().map(|sample| sample.tally.spread * problem.inverse_scales[sample.arm].powi(2)).sum()
+}
+
+/// Evidence that a variance is above 1/`precision`, from `squares` about the fitted means of `readings` values.
+fn evidence_of_more(squares: f64, readings: f64, precision: f64) -> f64 {
+    let term =
+        |(ratio, prior): (f64, f64)| prior + (squares * precision * (1.0 - 1.0 / ratio) - readings * ratio.ln()) / 2.0;
+    log_sum_exp(variance_ratios().map(term))
+}
+
+/// Evidence that a variance is below 1/`precision`, from `squares` that are at least χ² on `freedom` in its units.
+fn evidence_of_less(squares: f64, freedom: f64, precision: f64) -> f64 {
+    let term = |(ratio, prior): (f64, f64)| prior + (freedom * ratio.ln() - squares * precision * (ratio - 1.0)) / 2.0;
+    log_sum_exp(variance_ratios().map(term))
+}
+
+/// If the declared σ is rejected as too small: the observed standard deviation over it.
+pub fn excess_noise(problem: &Problem, samples: &[Sample], readings: f64) -> Option<f64> {
+    let squares = within_squares(problem, samples);
+    (problem.noise.has_sigma() && evidence_of_more(squares, readings, 1.0) > -FALSE_ALARM.ln())
+        .then(|| (squares / (readings - samples.len() as f64)).sqrt())
+}
+
+/// If one unknown σ is rejected: the arm that varies too much, and its standard deviation over that of the others.
+pub fn unequal_noise(problem: &Problem, samples: &[Sample], history: &History) -> Option<(usize, f64)> {
+    let sum = |(squares, freedom), (more, extra)| (squares + more, freedom + extra);
+    let within = |sample: &Sample| (sample.tally.spread, sample.tally.size() - 1.0);
+    let (all_squares, all_freedom) = samples.iter().map(within).fold((0.0, 0.0), sum);
+    let oddness =
+        |sample: &&Sample| sample.tally.spread - 2.0 * all_squares / all_freedom * (sample.tally.size() - 1.0);
+    let repeated = samples.iter().filter(|sample| problem.noise.lacks_sigma() && sample.tally.count > 1);
+    let &Sample { arm, tally } = repeated.max_by(|left, right| oddness(left).total_cmp(&oddness(right)))?;
+    let others = || samples.iter().filter(|sample| sample.arm != arm);
+    // Values are no nearer to a guess made beforehand than to their true mean.
+    let surprise = |stage: &Stage| match stage.earlier.count {
+        0 if stage.is_planned => (stage.tally.spread, stage.tally.size() - 1.0),
+        0 => (0.0, 0.0),
+        _ => (stage.tally.spread_about(stage.earlier.mean), stage.tally.size()),
+    };
+    let (squares, freedom) =
+        others().flat_map(|sample| &history.stages[sample.arm]).map(surprise).fold((0.0, 0.0), sum);
+    let (others_squares, others_freedom) = others().map(within).fold((0.0, 0.0), sum);
+    let ratio = tally.spread / (tally.size() - 1.0) / (others_squares / others_freedom);
+    let evidence = |precision: f64| {
+        evidence_of_more(tally.spread, tally.size(), precision / TOLERATED_RATIO)
+            + evidence_of_less(squares, freedom, precision)
+    };
+    let level = (history.tallies.len() as f64 / FALSE_ALARM).ln();
+    (ratio > TOLERATED_RATIO && ratio.is_finite() && least_of_convex(evidence, freedom / squares) > level)
+        .then(|| (arm, ratio.sqrt()))
+}

@@ -1,0 +1,115 @@
+//! Turns a test of "z is within ε of x" into the least ε that it certifies.
+
+use crate::error::Result;
+use crate::question::Goal;
+
+/// The ratio between neighbours on the grid of multiplicative ε.
+const GRID_RATIO: f64 = 1.03;
+const GRID_BOTTOM: f64 = 1e-6;
+/// The top of the grid when minimising, where a relative gap can exceed 1.
+const GRID_TOP: f64 = 100.0;
+
+/// An answer whose certified ε is wanted.
+#[derive(Clone, Copy)]
+pub struct Pick {
+    pub answer: usize,
+    pub hardest_rival: usize,
+    /// An ε that is certified already.
+    pub ceiling: f64,
+}
+
+/// The least point above `low`, to nine digits, where a rising `excess` is not negative; infinite if there is none.
+/// `step` is a guess at the distance. A test that only passes or fails gives ±∞.
+pub fn first_passing(low: f64, step: f64, mut excess: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
+    let (mut step, mut growth) = (step.max(low.abs() * 1e-15).max(1e-150), 2.0);
+    let mut ends = [(low, f64::NEG_INFINITY), (low + step, excess(low + step)?)];
+    while ends[1].1 < 0.0 || ends[1].1.is_nan() {
+        (step, growth) = (step * growth, growth * 2.0);
+        if step > 1e150 {
+            return Ok(f64::INFINITY);
+        }
+        ends = [ends[1], (low + step, excess(low + step)?)];
+    }
+    // The Illinois method: false position, with the value halved at an end that is kept twice running.
+    let mut last_moved = None;
+    for _ in 0..200 {
+        let [(below, lack), (above, surplus)] = ends;
+        let tolerance = 1e-9 * (above - low);
+        let share = if (surplus - lack).is_normal() { lack / (lack - surplus) } else { 0.5 };
+        let point = (below + share * (above - below)).max(below + tolerance / 2.0).min(above - tolerance / 2.0);
+        if above - below <= tolerance || point <= below || point >= above {
+            break;
+        }
+        let value = excess(point)?;
+        let moved = usize::from(value >= 0.0);
+        ends[moved] = (point, value);
+        if last_moved.replace(moved) == Some(moved) {
+            ends[1 - moved].1 /= 2.0;
+        }
+    }
+    Ok(ends[1].0)
+}
+
+/// The least ε, not below `floor`, at which `refuted` holds and goes on holding for every larger one.
+///
+/// An additive test is monotone in ε. A multiplicative one need not be, so it is tried from the top of
+/// a grid that is fixed before any data; docs/guarantee.md says why that is enough.
+pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Goal) -> Result<bool>) -> Result<f64> {
+    let mut passes = |eps| refuted(&goal.with_eps(eps));
+    if !goal.is_multiplicative() {
+        if floor.is_infinite() || passes(floor)? {
+            return Ok(floor);
+        }
+        return first_passing(floor, step, |eps| Ok(if passes(eps)? { f64::INFINITY } else { f64::NEG_INFINITY }));
+    }
+    let (mut certified, mut eps) = (f64::INFINITY, if goal.own > 0.0 { 1.0 / GRID_RATIO } else { GRID_TOP });
+    while certified > floor && passes(eps)? {
+        certified = eps;
+        eps = if eps > GRID_BOTTOM { eps / GRID_RATIO } else { 0.0 };
+    }
+    Ok(certified)
+}
+
+/// The largest over the rivals of `pick` of `against(rival, largest so far)`, or any value that reaches the ceiling.
+/// The hardest rival goes first, so that one test settles each of the others.
+pub fn over_rivals(answers: usize, pick: Pick, mut against: impl FnMut(usize, f64) -> Result<f64>) -> Result<f64> {
+    let (mut largest, others) = (0.0, (0..answers).filter(|&rival| rival != pick.hardest_rival));
+    for rival in std::iter::once(pick.hardest_rival).chain(others).filter(|&rival| rival != pick.answer) {
+        if largest < pick.ceiling {
+            largest = against(rival, largest)?;
+        }
+    }
+    Ok(largest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::question::Optimality;
+
+    #[test]
+    fn the_additive_search_finds_the_edge_at_any_scale() {
+        let goal = Goal::new(Optimality::Additive, false, 0.1);
+        for edge in [0.0, 1e-12, 0.3, 1e30] {
+            let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(goal.eps >= edge)).unwrap();
+            assert!(found >= edge && found <= edge * (1.0 + 1e-8));
+        }
+        assert_eq!(least_eps(&goal, 0.0, 1.0, |_| Ok(false)).unwrap(), f64::INFINITY);
+    }
+
+    #[test]
+    fn a_slope_shortens_the_search() {
+        for step in [0.01, 0.33, 5.0] {
+            let mut calls = 0;
+            let found = first_passing(1.0, step, |x| (calls += 1, Ok((x - 1.0).powi(2) - 0.09)).1).unwrap();
+            assert!((1.3..1.3 + 1e-9).contains(&found) && calls <= 20, "{found} after {calls} calls");
+        }
+    }
+
+    #[test]
+    fn the_multiplicative_search_stops_at_a_hole() {
+        let goal = Goal::new(Optimality::Multiplicative, false, 0.1);
+        let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(!(0.4..0.5).contains(&goal.eps))).unwrap();
+        assert!((0.5..0.5 * GRID_RATIO).contains(&found));
+    }
+}

@@ -1,0 +1,215 @@
+//! Working coordinates, chosen once: the arms span the space, have unit noise and satisfy Σ aaᵀ = I.
+//!
+//! Costs do not change under a linear change of basis, so raw units and collinear columns cost no accuracy.
+
+use std::sync::Arc;
+
+use super::offsets::Offsets;
+use super::twins::Twins;
+use super::{Features, Table};
+use crate::error::{Result, require};
+use crate::interrupt;
+use crate::linalg::{Factor, Rows, Span, Vector};
+use crate::question::Goal;
+
+/// Only a direction that is lost to rounding is dropped. One that is barely above it is kept, or the arms are refused.
+const RANK_TOLERANCE: f64 = 3e-14;
+
+#[derive(Debug)]
+pub struct Geometry {
+    /// Diagonal when the arms are linearly independent.
+    pub arms: Arc<Rows>,
+    /// The distinct answers. The same allocation as `arms` when they coincide.
+    pub answers: Arc<Rows>,
+    /// An answer's mean times this is in the user's units.
+    pub unit: f64,
+    /// An arm's value times this has unit noise.
+    pub inverse_scales: Vec<f64>,
+    /// Arms that form a well-conditioned basis.
+    pub basis: Vec<usize>,
+    /// L: the longest arm in the user's coordinates, over its noise scale.
+    pub longest_arm: f64,
+    /// The user's first row for each distinct answer.
+    pub row_of_answer: Vec<usize>,
+    /// The distinct answer of each of the user's rows.
+    pub answer_of_row: Vec<usize>,
+    /// Whether the arms can measure the answers' means, and not just their differences.
+    pub means_are_measurable: bool,
+    pub void_rivals: Option<Arc<[u32]>>,
+    /// From the user's coordinates to the working ones.
+    map: Rows,
+    offsets: Option<Offsets>,
+}
+
+impl Geometry {
+    pub fn new(features: &Features, scales: Vec<f64>, goal: &Goal) -> Result<Self> {
+        let length = |arm: usize| features.arms.row(arm).iter().map(|v| v * v).sum::<f64>().sqrt() / scales[arm];
+        let longest_arm = (0..scales.len()).map(length).fold(0.0, f64::max);
+        let offsets = Offsets::find(&features.arms);
+        let features = &offsets.as_ref().map_or_else(|| features.clone(), |offsets| offsets.remove(features));
+        let (table, choices) = (&*features.arms, features.answers());
+        let unit = scales.iter().copied().fold(0.0, f64::max);
+        let boosts: Vec<f64> = scales.iter().map(|scale| unit / scale).collect();
+        let columns = inverse_column_scales(table, choices);
+        let (row_of_answer, answer_of_row, void_rivals) = distinct_answers(choices, &columns, goal)?;
+
+        let (map, basis, means_are_measurable) = if table.is_diagonal() {
+            let entries = Vector::from_fn(table.len(), |arm| 1.0 / (table.row(arm)[arm] * boosts[arm]));
+            (Rows::diagonal(entries), (0..table.len()).collect(), true)
+        } else {
+            let mut vectors: Vec<Vector> = (0..table.len()).map(|arm| scaled(table.row(arm), &columns)).collect();
+            let span = Span::within(&vectors, RANK_TOLERANCE)?;
+            let measurable = check_span(&span, features, &columns, goal)?;
+            require!(span.rank() > 0, "every row of arms is zero, so nothing can be measured");
+            vectors.iter_mut().zip(&boosts).for_each(|(vector, &boost)| vector.scale(boost));
+            let whitening = span.whitening(&vectors)?;
+            let map = Rows::from_fn(span.rank(), table.columns, |i, row| *row = scaled(&whitening[i], &columns));
+            (map, span.pivots, measurable)
+        };
+
+        let independent = map.len() == table.len();
+        let whitened = || mapped(&map, table, &(0..table.len()).collect::<Vec<_>>(), |arm| boosts[arm], "arms");
+        let dense = (!map.is_diagonal()).then(|| whitened().and_then(check_whitened)).transpose()?;
+        let arms = Arc::new(
+            dense.filter(|_| !independent).unwrap_or_else(|| Rows::diagonal(Vector::filled(table.len(), 1.0))),
+        );
+        let same_rows = row_of_answer.len() == table.len() && choices.values == table.values;
+        let answers = if same_rows && boosts.iter().all(|&boost| boost == 1.0) {
+            Arc::clone(&arms)
+        } else if same_rows && independent {
+            Arc::new(Rows::diagonal(Vector::from_fn(table.len(), |arm| 1.0 / boosts[arm])))
+        } else {
+            Arc::new(mapped(&map, choices, &row_of_answer, |_| 1.0, "answers")?)
+        };
+        Ok(Self {
+            arms,
+            answers,
+            unit,
+            inverse_scales: scales.iter().map(|scale| 1.0 / scale).collect(),
+            basis,
+            longest_arm,
+            row_of_answer,
+            answer_of_row,
+            means_are_measurable,
+            void_rivals,
+            map,
+            offsets,
+        })
+    }
+
+    /// d: the rank of the arms.
+    #[inline(always)]
+    pub fn dimension(&self) -> usize {
+        self.arms.dimension()
+    }
+
+    /// A parameter in the user's coordinates and units.
+    pub fn user_parameter(&self, parameter: &Vector) -> Vec<f64> {
+        let mut raw = Vector::zeros(self.map.dimension());
+        self.map.weighted_sum(parameter, &mut raw);
+        self.offsets.iter().for_each(|offsets| offsets.restore(&mut raw));
+        raw.iter().map(|value| value * self.unit).collect()
+    }
+}
+
+/// A design whose trace is d and whose determinant is 1 is the identity. If rounding has spoiled that, it would
+/// spoil the estimates too.
+fn check_whitened(arms: Rows) -> Result<Rows> {
+    let trace: f64 = (0..arms.len()).map(|arm| arms.row(arm)).map(|row| row.dot(&row)).sum();
+    let log_determinant = Factor::of(&arms, &Vector::filled(arms.len(), 1.0), 0.0).log_determinant();
+    require!(
+        (trace - arms.dimension() as f64).abs() + log_determinant.abs() < 1e-4,
+        "arms is too ill-conditioned for double precision; centre its columns, or drop a nearly collinear one"
+    );
+    Ok(arms)
+}
+
+fn scaled(row: &[f64], scales: &[f64]) -> Vector {
+    Vector::from_fn(row.len(), |column| row[column] * scales[column])
+}
+
+/// One over each column's largest entry; the answers set the scale where the arms are all zero.
+fn inverse_column_scales(arms: &Table, answers: &Table) -> Vec<f64> {
+    let largest = |table: &Table, column: usize| {
+        table.values[column..].iter().step_by(table.columns).fold(0.0, |most: f64, value| most.max(value.abs()))
+    };
+    let scale = |column| [arms, answers].into_iter().map(|table| largest(table, column)).find(|&size| size > 1e-150);
+    (0..arms.columns).map(|column| 1.0 / scale(column).unwrap_or(1e-150)).collect()
+}
+
+type Distinct = (Vec<usize>, Vec<usize>, Option<Arc<[u32]>>);
+
+/// Merges duplicates, and pairs each answer with the rival whose direction is zero, if there is one.
+fn distinct_answers(table: &Table, columns: &[f64], goal: &Goal) -> Result<Distinct> {
+    let twins = Twins::new(table, columns);
+    let (mut row_of_answer, mut answer_of_row) = (Vec::new(), Vec::with_capacity(table.len()));
+    let mut answer_of_twin = vec![None; table.len()];
+    for row in 0..table.len() {
+        answer_of_row.push(*answer_of_twin[twins.find(row, 1.0)?.unwrap_or(row)].get_or_insert_with(|| {
+            row_of_answer.push(row);
+            row_of_answer.len() - 1
+        }));
+    }
+    let mut void_rivals: Vec<u32> = (0..row_of_answer.len() as u32).collect();
+    if goal.own != goal.rival {
+        for (void, &row) in void_rivals.iter_mut().zip(&row_of_answer) {
+            *void = twins.find(row, goal.own / goal.rival)?.map_or(*void, |twin| answer_of_row[twin] as u32);
+        }
+    }
+    let any = void_rivals.iter().enumerate().any(|(answer, &void)| void as usize != answer);
+    Ok((row_of_answer, answer_of_row, any.then(|| void_rivals.into())))
+}
+
+/// Refuses a direction that the arms cannot measure. Returns whether the answers themselves are in the span.
+fn check_span(span: &Span, features: &Features, columns: &[f64], goal: &Goal) -> Result<bool> {
+    let Some(table) = features.answers.as_deref().filter(|table| span.rank() < table.columns) else {
+        return Ok(true);
+    };
+    let outside = |row: usize| -> Result<(Vector, f64)> {
+        interrupt::spend(span.rank() * table.columns)?;
+        let vector = scaled(table.row(row), columns);
+        Ok((span.residual(&vector), vector.dot(&vector)))
+    };
+    // The answer nearest the span is the yardstick, so that the one named is the odd one out.
+    let (mut nearest, mut least) = (0, f64::INFINITY);
+    for row in 0..table.len() {
+        let (residual, _) = outside(row)?;
+        if residual.dot(&residual) < least {
+            (nearest, least) = (row, residual.dot(&residual));
+        }
+    }
+    let (shared, shared_size) = outside(nearest)?;
+    for row in (0..table.len()).filter(|&row| table.row(row) != table.row(nearest)) {
+        let (mut residual, size) = outside(row)?;
+        if !goal.is_multiplicative() {
+            residual.add_scaled(-1.0, &shared);
+        }
+        require!(
+            Span::negligible(residual.dot(&residual), size + shared_size),
+            "answer {} lies outside the span of the arms, so no measurement can compare it with the others",
+            table.label(row)
+        );
+    }
+    Ok(Span::negligible(least, shared_size))
+}
+
+fn mapped(map: &Rows, table: &Table, rows: &[usize], scale: impl Fn(usize) -> f64, name: &str) -> Result<Rows> {
+    let mut raw = Vector::zeros(table.columns);
+    let (mut largest, mut pause) = (0.0_f64, Ok(()));
+    let result = Rows::from_fn(rows.len(), map.len(), |index, out| {
+        if pause.is_ok() {
+            pause = interrupt::spend(map.work());
+            raw.copy_from_slice(table.row(rows[index]));
+            map.project(&raw, out);
+            out.scale(scale(index));
+            largest = largest.max(out.dot(out).min(f64::MAX));
+        }
+    });
+    pause?;
+    require!(
+        largest == 0.0 || (1e-60..1e60).contains(&largest),
+        "{name} differ in size from the arms by a factor of {:.0e}; the limit is 1e30 either way",
+        largest.sqrt()
+    );
+    Ok(result)
+}

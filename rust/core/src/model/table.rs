@@ -1,0 +1,77 @@
+//! Arms and answers as the user gave them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::capacity::{MAX_ANSWERS, MAX_ARMS, check_numbers, check_table};
+use crate::error::{Result, require};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Table {
+    pub columns: usize,
+    /// Row by row.
+    pub values: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub names: Option<Vec<String>>,
+}
+
+impl Table {
+    #[expect(clippy::len_without_is_empty, reason = "an empty table is refused")]
+    pub fn len(&self) -> usize {
+        self.values.len() / self.columns.max(1)
+    }
+
+    pub fn row(&self, index: usize) -> &[f64] {
+        &self.values[index * self.columns..][..self.columns]
+    }
+
+    /// A row as messages name it.
+    pub fn label(&self, index: usize) -> String {
+        match self.names.as_ref().and_then(|names| names.get(index)) {
+            Some(name) => format!("{index} (\"{name}\")"),
+            None => index.to_string(),
+        }
+    }
+
+    pub fn is_diagonal(&self) -> bool {
+        let fits = |index| {
+            self.row(index)
+                .iter()
+                .enumerate()
+                .all(|(column, &v)| if column == index { v.abs() > 1e-60 } else { v == 0.0 })
+        };
+        self.len() == self.columns && (0..self.len()).all(fits)
+    }
+
+    fn check(&self, name: &str, max_rows: usize) -> Result<()> {
+        check_table(name, self.len(), self.columns, max_rows)?;
+        require!(self.values.len() == self.len() * self.columns, "the rows of {name} differ in length");
+        require!(self.names.as_ref().is_none_or(|names| names.len() == self.len()), "{name} needs one name per row");
+        check_numbers(&self.values, |at| format!("{name}[{}, {}]", at / self.columns, at % self.columns))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Features {
+    pub arms: Arc<Table>,
+    /// `None` when the answers are the arms.
+    pub answers: Option<Arc<Table>>,
+}
+
+impl Features {
+    pub fn answers(&self) -> &Table {
+        self.answers.as_ref().unwrap_or(&self.arms)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.arms.check("arms", MAX_ARMS)?;
+        let Some(answers) = &self.answers else { return Ok(()) };
+        answers.check("answers", MAX_ANSWERS)?;
+        let (found, expected) = (answers.columns, self.arms.columns);
+        require!(found == expected, "answers has {found} columns but arms has {expected}");
+        Ok(())
+    }
+}
