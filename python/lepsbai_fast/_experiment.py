@@ -12,11 +12,11 @@ from . import _core
 from ._batch import Batch
 from ._checks import Integers, flag, integers, optional_whole, seed_or_random, whole
 from ._files import read_limited, write_atomically
-from ._labels import Labels, Roster, shown
+from ._labels import ArmLabels, Labels, shown
 from ._noise import Noise, encode_noise, in_order
 from ._options import Options
 from ._replies import arm_indexes, measured, per_arm
-from ._result import Names, Promise, Result
+from ._result import Guarantee, Names, Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from ._tables import answers_table, arms_table
 from ._value import Value
@@ -50,15 +50,17 @@ class Experiment(Value):
         recommend: Recommend = "instantaneous-furthest",
     ) -> None:
         settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples)
-        own, roster = arms_table(arms)
-        options = settings.encode(noise, roster), flag("model_check", model_check), seed_or_random(seed)
-        self._adopt(_core.Experiment(own, answers_table(answers, arms), *options, _notes(arms, answers, roster)))
+        own, arm_labels = arms_table(arms)
+        options = settings.encode(noise, arm_labels), flag("model_check", model_check), seed_or_random(seed)
+        self._adopt(_core.Experiment(own, answers_table(answers, arms), *options, _notes(arms, answers, arm_labels)))
 
     def _adopt(self, core: _core.Experiment) -> Self:
         arms, answers, notes, eps, delta, relative, earlier_models = core.setup()
-        self._core, self._promise, count = core, Promise(eps, delta, relative, earlier_models), len(arms.values)
-        self._roster = Roster(count, arms.names, *_saved_table(notes, "arms", count))
-        columns = self._roster.columns if answers is None else _saved_table(notes, "answers", len(answers.values))[0]
+        self._core, self._guarantee, count = core, Guarantee(eps, delta, relative, earlier_models), len(arms.values)
+        self._arm_labels = ArmLabels(count, arms.names, *_saved_table(notes, "arms", count))
+        columns = (
+            self._arm_labels.columns if answers is None else _saved_table(notes, "answers", len(answers.values))[0]
+        )
         self._names = Names(arms.names, (answers or arms).names, columns)
         return self
 
@@ -70,30 +72,30 @@ class Experiment(Value):
     @property
     def pending(self) -> list[Batch]:
         """The open batches, each with the measurements that it still waits for."""
-        return [Batch(batch, self._names.arms, self._roster.columns) for batch in self._core.pending()]
+        return [Batch(batch, self._names.arms, self._arm_labels.columns) for batch in self._core.pending()]
 
     def ask(self, size: int | None = None) -> Batch:
         """The next measurements: as many as the algorithm would like, or exactly `size` while the budget allows."""
-        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._roster.columns)
+        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._arm_labels.columns)
 
     def tell(self, arms: ArrayLike, values: ArrayLike, batch: Batch | int | None = None) -> None:
         """Reports a value for each entry of `arms` (indexes or names), for all of a batch or any part of it.
 
         `batch` is required whenever a reply could belong to more than one open batch.
         """
-        self._core.tell(arm_indexes(arms, self._roster), measured(values), _batch_id(batch))
+        self._core.tell(arm_indexes(arms, self._arm_labels), measured(values), _batch_id(batch))
 
     def tell_totals(
         self, counts: Any, sums: Any, sums_of_squares: Any = None, batch: Batch | int | None = None
     ) -> None:
         """Reports totals with an entry for each arm. `Gaussian()` and `Bounded` need the sums of squares."""
-        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._roster)
-        sizes = integers("counts", per_arm("counts", counts, self._roster))
-        self._core.tell_totals(sizes, per_arm("sums", sums, self._roster), squares, _batch_id(batch))
+        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._arm_labels)
+        sizes = integers("counts", per_arm("counts", counts, self._arm_labels))
+        self._core.tell_totals(sizes, per_arm("sums", sums, self._arm_labels), squares, _batch_id(batch))
 
     def drop(self, arms: ArrayLike, batch: Batch | int | None = None) -> None:
         """Gives up one measurement for each entry of `arms`. The reason must have nothing to do with its value."""
-        self._core.drop(arm_indexes(arms, self._roster), _batch_id(batch))
+        self._core.drop(arm_indexes(arms, self._arm_labels), _batch_id(batch))
 
     def add_batch(self, arms: ArrayLike, values: ArrayLike, fixed_design: bool = False) -> None:
         """Adds data that was not asked for.
@@ -101,7 +103,7 @@ class Experiment(Value):
         Under Batched it only guides the planning, unless `fixed_design` declares that its counts were fixed before
         its values were seen, and that nothing about this experiment was chosen from those values.
         """
-        self._core.add_batch(arm_indexes(arms, self._roster), measured(values), flag("fixed_design", fixed_design))
+        self._core.add_batch(arm_indexes(arms, self._arm_labels), measured(values), flag("fixed_design", fixed_design))
 
     def extend(self, max_samples: int | None) -> None:
         """Raises the budget to a new total; None lifts it."""
@@ -117,17 +119,19 @@ class Experiment(Value):
 
         The answers and the noise stay as they are unless given. It has a δ of its own, which adds to this one's.
         """
-        own, roster = arms_table(arms)
-        self._roster.check_same_order(roster)
-        encoded = None if noise is None else json.dumps(encode_noise("noise", in_order(noise, roster)))
+        own, arm_labels = arms_table(arms)
+        self._arm_labels.check_same_order(arm_labels)
+        encoded = None if noise is None else json.dumps(encode_noise("noise", in_order(noise, arm_labels)))
         if answers is None:
-            answers, choices = self._kept_answers(arms, own, roster)
+            answers, choices = self._kept_answers(arms, own, arm_labels)
         else:
             choices = answers_table(answers, arms)
-        core = self._core.with_model(own, choices, encoded, _notes(arms, answers, roster))
+        core = self._core.with_model(own, choices, encoded, _notes(arms, answers, arm_labels))
         return object.__new__(type(self))._adopt(core)
 
-    def _kept_answers(self, arms: Any, own: _core.Table, roster: Roster) -> tuple[Options | None, _core.Table | None]:
+    def _kept_answers(
+        self, arms: Any, own: _core.Table, arm_labels: ArmLabels
+    ) -> tuple[Options | None, _core.Table | None]:
         """This experiment's answers in the coordinates of new arms, so that the question stays the same."""
         before, kept, *_ = self._core.setup()
         if kept is None or (kept.names in (None, before.names) and np.array_equal(kept.values, before.values)):
@@ -135,8 +139,8 @@ class Experiment(Value):
         hint = "answers is needed, since this experiment's do not carry over; answers=arms chooses among the arms"
         if isinstance(arms, Options) and kept.names is not None:
             columns = self._names.answer_columns or {}
-            for key in sorted(columns.keys() & roster.columns.keys() - {"name"}):
-                if list(map(shown, roster.columns[key])) != list(map(shown, self._roster.columns.get(key, []))):
+            for key in sorted(columns.keys() & arm_labels.columns.keys() - {"name"}):
+                if list(map(shown, arm_labels.columns[key])) != list(map(shown, self._arm_labels.columns.get(key, []))):
                     raise ValueError(f"{hint} (the arms' column {key!r} has changed)")
             answers = Options({**columns, "name": columns.get("name", kept.names)})
             try:
@@ -149,7 +153,7 @@ class Experiment(Value):
 
     def result(self, trace: bool = False) -> Result:
         """Where things stand now. It does not change with later data."""
-        return Result(self._core.report(flag("trace", trace)), self._names, self._promise)
+        return Result(self._core.report(flag("trace", trace)), self._names, self._guarantee)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one JSON file, atomically."""
@@ -169,7 +173,7 @@ class Experiment(Value):
     def __repr__(self) -> str:
         result = self.result()
         state = f"status={result.status!r}, samples={result.samples}"
-        return f"Experiment({self._roster.count} arms, {state}, {len(self.pending)} open batches)"
+        return f"Experiment({self._arm_labels.count} arms, {state}, {len(self.pending)} open batches)"
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
@@ -179,15 +183,15 @@ def _batch_id(batch: Batch | int | None) -> int | None:
     return None if batch is None else batch.id if isinstance(batch, Batch) else whole("batch", batch)
 
 
-def _notes(arms: Any, answers: Any, roster: Roster) -> str:
+def _notes(arms: Any, answers: Any, arm_labels: ArmLabels) -> str:
     """The user's tables and formula, kept as a record."""
     notes: dict[str, dict[str, Any]] = {
         key: {"formula": side.formula, "columns": side.columns}
         for key, side in {"arms": arms, "answers": answers}.items()
         if isinstance(side, Options)
     }
-    if roster.index is not None:
-        notes.setdefault("arms", {"columns": {}})["index"] = roster.index._asdict()
+    if arm_labels.index is not None:
+        notes.setdefault("arms", {"columns": {}})["index"] = arm_labels.index._asdict()
     return json.dumps(notes, ensure_ascii=False, separators=(",", ":"))
 
 

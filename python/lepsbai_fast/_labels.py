@@ -96,7 +96,7 @@ def _brief(labels: Sequence[Any]) -> str:
 
 
 @dataclass
-class Roster:
+class ArmLabels:
     """All that an arm can be called by: its position, its name, its cells and its label in a pandas index."""
 
     count: int
@@ -197,7 +197,7 @@ class Roster:
                 return kept
         return [int(place) for place in np.argsort(self.places(name, labels))]
 
-    def check_same_order(self, new: "Roster") -> None:
+    def check_same_order(self, new: "ArmLabels") -> None:
         """Data are kept by position, so other rows must show no sign of being other arms."""
         if new.count != self.count or (self.names is not None and new.names == self.names):
             return

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import floats, number
-from ._labels import Labels, Roster, split
+from ._labels import ArmLabels, Labels, split
 
 Shape = Literal["two-point", "skewed", "centred"]
 
@@ -69,10 +69,10 @@ class Bernoulli:
 Noise = Gaussian | Bounded | Bernoulli
 
 
-def in_order(noise: Noise, roster: Roster) -> Noise:
+def in_order(noise: Noise, arm_labels: ArmLabels) -> Noise:
     """`noise` with a labelled σ put in the order of the arms."""
     if isinstance(noise, Gaussian) and noise._labels is not None:
-        return Gaussian(np.array(noise.sigma)[roster.order("sigma", noise._labels)])
+        return Gaussian(np.array(noise.sigma)[arm_labels.order("sigma", noise._labels)])
     return noise
 
 

@@ -20,7 +20,7 @@ class Names(NamedTuple):
     answer_columns: dict[str, list[Any]] | None = None
 
 
-class Promise(NamedTuple):
+class Guarantee(NamedTuple):
     """What a certificate says."""
 
     eps: float
@@ -91,8 +91,8 @@ class Result(Value):
     note: str | None
     """What a live experiment waits for, or why its model was rejected."""
 
-    def __init__(self, report: _core.Report, names: Names, promise: Promise) -> None:
-        self._report, self._names, self._promise = report, names, promise
+    def __init__(self, report: _core.Report, names: Names, guarantee: Guarantee) -> None:
+        self._report, self._names, self._guarantee = report, names, guarantee
 
     def __getattr__(self, name: str) -> Any:
         if name not in Result.__annotations__:
@@ -109,7 +109,7 @@ class Result(Value):
         return sorted({*super().__dir__(), *Result.__annotations__})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in [*Result.__annotations__, "_names", "_promise"]}
+        return {name: getattr(self, name) for name in [*Result.__annotations__, "_names", "_guarantee"]}
 
     @property
     def name(self) -> str | None:
@@ -138,7 +138,7 @@ class Result(Value):
     @property
     def message(self) -> str:
         """The result in words."""
-        (eps, delta, relative, earlier_models), pick = self._promise, self._label(self.answer)
+        (eps, delta, relative, earlier_models), pick = self._guarantee, self._label(self.answer)
 
         def within(gap: float) -> str:
             return f"within {100 * gap:.3g}% of the best" if relative else f"within {gap:.3g} of the best"

@@ -5,7 +5,7 @@ from typing import Literal
 from ._checks import flag, number, seed_or_random
 from ._instance import Instance, check_instance
 from ._noise import Noise
-from ._result import Promise, Result
+from ._result import Guarantee, Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from .algorithms import Algorithm
 
@@ -32,4 +32,4 @@ def run(
     settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples)
     tracing = 2 if trace == "full" else flag("trace", trace)
     report = check_instance(instance)._simulation(settings).run(seed_or_random(seed), tracing)
-    return Result(report, instance._names, Promise(eps, delta, optimality == "multiplicative"))
+    return Result(report, instance._names, Guarantee(eps, delta, optimality == "multiplicative"))

@@ -4,7 +4,7 @@ import json
 from typing import Literal, NamedTuple
 
 from ._checks import flag, number, optional_whole, text
-from ._labels import Roster
+from ._labels import ArmLabels
 from ._noise import Noise, encode_noise, in_order
 from .algorithms import Algorithm, resolve
 
@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     assume: Noise | None
     max_samples: int | None
 
-    def encode(self, noise: Noise, roster: Roster) -> str:
+    def encode(self, noise: Noise, arm_labels: ArmLabels) -> str:
         """`noise` is what the algorithm is told, unless `assume` replaces it."""
         algorithm = resolve(self.algorithm)
         argument, told = ("noise", noise) if self.assume is None else ("assume", self.assume)
@@ -34,7 +34,7 @@ class Settings(NamedTuple):
                 "delta": number("delta", self.delta),
                 "optimality": text("optimality", self.optimality),
                 "minimize": flag("minimize", self.minimize),
-                "noise": encode_noise(argument, in_order(told, roster)),
+                "noise": encode_noise(argument, in_order(told, arm_labels)),
                 "algorithm": {algorithm.name: algorithm._fields()},
                 "threshold": text("threshold", self.threshold),
                 "recommend": text("recommend", self.recommend),

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _core
 from ._checks import Floats, floats
-from ._labels import Roster, own_index, reordering, split
+from ._labels import ArmLabels, own_index, reordering, split
 from ._options import Options
 
 
@@ -32,12 +32,12 @@ def table(values: Floats, names: list[str] | None) -> _core.Table:
     return _core.Table(np.require(values, np.float64, "A"), names)
 
 
-def arms_table(arms: Any) -> tuple[_core.Table, Roster]:
+def arms_table(arms: Any) -> tuple[_core.Table, ArmLabels]:
     if isinstance(arms, Options):
         names = list(arms.names)
-        return table(arms.features, names), Roster(len(arms), names, arms.columns, arms._index)
+        return table(arms.features, names), ArmLabels(len(arms), names, arms.columns, arms._index)
     values = floats("arms", arms, 2)
-    return table(values, None), Roster(len(values), None, {}, own_index(split(arms)[0]))
+    return table(values, None), ArmLabels(len(values), None, {}, own_index(split(arms)[0]))
 
 
 def answers_table(answers: Any, arms: Any) -> _core.Table | None:

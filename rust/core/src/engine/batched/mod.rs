@@ -12,7 +12,7 @@ use super::sequential::Recommend;
 use super::{Details, Engine, Origin, Outstanding, Request, Standing, batches_in};
 use crate::capacity::MAX_SAMPLES;
 use crate::error::{Result, require};
-use crate::evidence::betting::book::{Dossier, Evidence};
+use crate::evidence::betting::book::{Book, OpenClaim};
 use crate::evidence::betting::record::Record;
 use crate::evidence::inversion::Pick;
 use crate::evidence::threshold::ThresholdName;
@@ -20,14 +20,14 @@ use crate::model::{Sample, Tally};
 use crate::question::Problem;
 use crate::settings::Settings;
 use plan::Plan;
-use planner::{Outlook, Planner, least_size};
+use planner::{Caution, Planner, least_size};
 use pool::Pool;
 use serde::{Deserialize, Serialize};
 use stakes::Reserve;
 
 /// A full trace has the stakes of the pairs among this many answers.
 const TRACED_ANSWERS: usize = 32;
-/// Dossiers of former candidates are dropped once they hold this many open comparisons in all.
+/// Open claims of former candidates are dropped once they hold this many open comparisons in all.
 const SPARE_COMPARISONS: usize = 20_000;
 /// A batch takes this share of the samples that seem to be needed, and at most this share of those so far.
 const SHARE_OF_NEED: f64 = 0.3;
@@ -37,7 +37,7 @@ const LEAST_GROWTH: f64 = 0.003;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {
+pub struct Config {
     max_batches: Option<u64>,
     batch_size: Option<u64>,
 }
@@ -45,7 +45,7 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Batched {
     problem: Arc<Problem>,
-    options: Options,
+    options: Config,
     has_budget: bool,
     records: Vec<Arc<Record>>,
     /// The user's batches that have become records.
@@ -53,14 +53,14 @@ pub struct Batched {
     reserve: Reserve,
     pool: Pool,
     /// Those of the pool's candidates first, in its order.
-    dossiers: Vec<Dossier>,
+    claims: Vec<OpenClaim>,
     planner: Planner,
     /// Kept until the data change.
-    plan: Option<(Outlook, Arc<Plan>)>,
+    plan: Option<(Caution, Arc<Plan>)>,
 }
 
 impl Batched {
-    pub fn new(problem: &Arc<Problem>, options: &Options, settings: &Settings) -> Result<Self> {
+    pub fn new(problem: &Arc<Problem>, options: &Config, settings: &Settings) -> Result<Self> {
         require!(
             settings.threshold == ThresholdName::Auto,
             "threshold cannot be set for Batched, which has its own test"
@@ -76,13 +76,13 @@ impl Batched {
             batches: 0,
             reserve: Reserve { left: 1.0, played: 0 },
             pool: Pool::new(problem),
-            dossiers: Vec::new(),
+            claims: Vec::new(),
             planner: Planner::new(problem)?,
             plan: None,
             problem: Arc::clone(problem),
         };
         let is_sized =
-            engine.has_budget || options.batch_size.is_some() || engine.plan_for(Outlook::Last)?.need.is_finite();
+            engine.has_budget || options.batch_size.is_some() || engine.plan_for(Caution::Last)?.need.is_finite();
         require!(
             options.max_batches != Some(1) || is_sized,
             "max_batches=1 needs batch_size or max_samples, unless an additive eps above 0 and the noise fix the size"
@@ -90,16 +90,16 @@ impl Batched {
         Ok(engine)
     }
 
-    fn evidence(&self) -> Evidence<'_> {
-        Evidence { problem: &self.problem, records: &self.records }
+    fn book(&self) -> Book<'_> {
+        Book { problem: &self.problem, records: &self.records }
     }
 
-    fn plan_for(&mut self, outlook: Outlook) -> Result<Arc<Plan>> {
-        if let Some((_, plan)) = self.plan.as_ref().filter(|(kept, _)| *kept == outlook) {
+    fn plan_for(&mut self, caution: Caution) -> Result<Arc<Plan>> {
+        if let Some((_, plan)) = self.plan.as_ref().filter(|(kept, _)| *kept == caution) {
             return Ok(Arc::clone(plan));
         }
-        let plan = self.planner.plan(&self.problem, &self.pool, &self.dossiers, self.reserve.left, outlook)?;
-        self.plan = Some((outlook, Arc::clone(&plan)));
+        let plan = self.planner.plan(&self.problem, &self.pool, &self.claims, self.reserve.left, caution)?;
+        self.plan = Some((caution, Arc::clone(&plan)));
         Ok(plan)
     }
 
@@ -114,7 +114,7 @@ impl Batched {
     /// The size that makes the best of `left` batches: equal steps, on a log scale, to where a last batch would end.
     fn rationed_size(&mut self, left: u64, room: u64) -> Result<f64> {
         let done = self.pool.total.max(least_size(&self.problem)) as f64;
-        let need = match self.plan_for(if left == 1 { Outlook::Last } else { Outlook::Wary })?.need {
+        let need = match self.plan_for(if left == 1 { Caution::Last } else { Caution::Wary })?.need {
             need if need.is_finite() || self.has_budget => need.min(room as f64),
             _ => done * 1e3,
         };
@@ -127,23 +127,23 @@ impl Batched {
         Ok(done * (end / done).powf(1.0 / steps) - done)
     }
 
-    /// Brings the candidates' dossiers up to date and to the front.
+    /// Brings the candidates' claims up to date and to the front.
     fn review(&mut self) -> Result<()> {
-        let mut former = std::mem::take(&mut self.dossiers);
-        let kept = |it: &Dossier| self.pool.candidates.iter().any(|candidate| candidate.answer == it.answer);
+        let mut former = std::mem::take(&mut self.claims);
+        let kept = |it: &OpenClaim| self.pool.candidates.iter().any(|candidate| candidate.answer == it.answer);
         let mut room = SPARE_COMPARISONS;
         former.retain(|it| kept(it) || room.checked_sub(it.open.len() + 1).map(|left| room = left).is_some());
         for candidate in &self.pool.candidates {
-            let dossier = match former.iter().position(|dossier| dossier.answer == candidate.answer) {
+            let open_claim = match former.iter().position(|open_claim| open_claim.answer == candidate.answer) {
                 Some(at) => {
-                    let mut dossier = former.remove(at);
-                    self.evidence().update(&mut dossier).map(|()| dossier)
+                    let mut open_claim = former.remove(at);
+                    self.book().update(&mut open_claim).map(|()| open_claim)
                 }
-                None => self.evidence().open_dossier(candidate.answer),
+                None => self.book().open(candidate.answer),
             };
-            self.dossiers.push(dossier?);
+            self.claims.push(open_claim?);
         }
-        self.dossiers.append(&mut former);
+        self.claims.append(&mut former);
         Ok(())
     }
 }
@@ -156,7 +156,7 @@ impl Engine for Batched {
         if let Some(size) = self.options.batch_size {
             return Ok((size * least.div_ceil(size).min(left.unwrap_or(u64::MAX))).min(room));
         }
-        let need = self.plan_for(Outlook::Hopeful)?.need;
+        let need = self.plan_for(Caution::Hopeful)?.need;
         let mut size = (SHARE_OF_NEED * need).min(MOST_GROWTH * done);
         if let Some(left) = left {
             size = size.max(self.rationed_size(left, room)?);
@@ -177,13 +177,13 @@ impl Engine for Batched {
     }
 
     fn plan(&mut self, size: u64, outstanding: Outstanding, batch: &mut Vec<Request>) -> Result<()> {
-        let outlook = match self.batches_left(outstanding) {
-            Some(1) => Outlook::Last,
-            Some(_) if size > 2 * self.pool.total => Outlook::Wary,
-            _ => Outlook::Hopeful,
+        let caution = match self.batches_left(outstanding) {
+            Some(1) => Caution::Last,
+            Some(_) if size > 2 * self.pool.total => Caution::Wary,
+            _ => Caution::Hopeful,
         };
         let earlier = if self.pool.total == 0 { outstanding.counts } else { &[] };
-        *batch = self.plan_for(outlook)?.round(&self.problem, size, earlier)?;
+        *batch = self.plan_for(caution)?.round(&self.problem, size, earlier)?;
         Ok(())
     }
 
@@ -212,16 +212,16 @@ impl Engine for Batched {
         if self.problem.answers.len() == 1 {
             return Some(0);
         }
-        let finished = self.dossiers.iter().find(|dossier| dossier.open.is_empty())?;
+        let finished = self.claims.iter().find(|open_claim| open_claim.open.is_empty())?;
         (!self.problem.goal.is_undefined_at(self.pool.means[self.pool.greedy])).then_some(finished.answer)
     }
 
     fn standing(&self) -> Option<Standing> {
-        let standing = |(candidate, dossier): (&pool::Candidate, &Dossier)| {
-            let (rival, evidence) = dossier.weakest().unwrap_or((candidate.rival, -self.problem.delta.ln()));
-            Standing { leader: dossier.answer, rival, evidence }
+        let standing = |(candidate, open_claim): (&pool::Candidate, &OpenClaim)| {
+            let (rival, evidence) = open_claim.weakest().unwrap_or((candidate.rival, -self.problem.delta.ln()));
+            Standing { leader: open_claim.answer, rival, evidence }
         };
-        let standings = self.pool.candidates.iter().zip(&self.dossiers).map(standing);
+        let standings = self.pool.candidates.iter().zip(&self.claims).map(standing);
         standings.reduce(|best, other| if other.evidence > best.evidence { other } else { best })
     }
 
@@ -241,11 +241,11 @@ impl Engine for Batched {
         if self.records.is_empty() || self.problem.goal.is_undefined_at(self.pool.means[self.pool.greedy]) {
             return Ok(f64::INFINITY);
         }
-        self.evidence().certified_eps(pick)
+        self.book().certified_eps(pick)
     }
 
     fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
-        self.evidence().limits(means)
+        self.book().limits(means)
     }
 
     /// What was fixed before the last batch, and then what is guessed for the next.
@@ -267,13 +267,8 @@ impl Engine for Batched {
         if self.pool.candidates.is_empty() || self.verdict().is_some() {
             return Ok(None);
         }
-        let plan = self.planner.clone().plan(
-            &self.problem,
-            &self.pool,
-            &self.dossiers,
-            self.reserve.left,
-            Outlook::Neutral,
-        )?;
+        let plan =
+            self.planner.clone().plan(&self.problem, &self.pool, &self.claims, self.reserve.left, Caution::Neutral)?;
         Ok(plan.need.is_finite().then_some(plan.need))
     }
 }

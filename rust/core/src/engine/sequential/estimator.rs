@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::speedups::{Foresight, Outsiders, Shortlist};
+use super::speedups::{Outsiders, PreparedStep, Shortlist};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Rows, Symmetric, Vector};
 use crate::model::{Geometry, Sample, Tally};
@@ -209,7 +209,7 @@ impl Estimator {
 
     /// Takes new samples into a fit that already exists.
     #[inline(always)]
-    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample], mut foresight: Option<&mut Foresight>) {
+    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample], mut prepared: Option<&mut PreparedStep>) {
         let mut stale = samples.len() > 2 + geometry.dimension() / 2;
         for sample in samples {
             self.count(sample);
@@ -217,7 +217,7 @@ impl Estimator {
                 self.total >= self.refresh_at || sample.tally.size() * self.arms.norms.at(sample.arm) > LARGEST_SHRINK;
             if !stale {
                 let value = sample.tally.mean * geometry.inverse_scales[sample.arm];
-                self.step(sample.arm, sample.tally.size(), value, foresight.take());
+                self.step(sample.arm, sample.tally.size(), value, prepared.take());
             }
         }
         if stale {
@@ -245,11 +245,11 @@ impl Estimator {
 
     /// The Sherman-Morrison step.
     #[inline(always)]
-    fn step(&mut self, arm: usize, count: f64, value: f64, foresight: Option<&mut Foresight>) {
+    fn step(&mut self, arm: usize, count: f64, value: f64, prepared: Option<&mut PreparedStep>) {
         let shrink = 1.0 + count * self.arms.norms.at(arm);
         let (gain, residual) = (count / shrink, value - self.arms.means.at(arm));
         let foreseen =
-            foresight.is_some_and(|it| it.deliver((self.version, arm), &mut self.solved, &mut self.arms.moved));
+            prepared.is_some_and(|it| it.deliver((self.version, arm), &mut self.solved, &mut self.arms.moved));
         specialized!(self.small, cpu => self.step_in(cpu, (!foreseen).then_some(arm), gain, residual));
         (self.gain, self.version) = (gain, self.version + 1);
         self.growth *= shrink;

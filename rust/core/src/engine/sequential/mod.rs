@@ -29,8 +29,8 @@ pub use estimator::{Estimator, Tracked};
 pub use recommend::Recommend;
 use rules::{Rule, Stopping};
 pub use schedule::{Grid, Schedule, Update};
-use speedups::Foresight;
-use state::{State, Tools};
+use speedups::PreparedStep;
+use state::{State, Workspace};
 pub use variances::Variances;
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub struct Sequential {
     initial: Arc<Vector>,
     ready: bool,
     state: State,
-    tools: Tools,
+    workspace: Workspace,
     /// An earlier value of the threshold. A GLR below it needs no fresh one.
     threshold_floor: f64,
     schedule: Option<Schedule>,
@@ -77,10 +77,10 @@ impl Sequential {
         let mut initial = Vector::filled(problem.arms.len(), f64::from(!rule.opens_with_basis()));
         problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
         Ok(Self {
-            tools: Tools {
+            workspace: Workspace {
                 threshold: Threshold::new(name, problem, &initial)?,
                 random: stream(0, Stream::Algorithm),
-                foresight: Foresight::new(&problem.arms),
+                prepared: PreparedStep::new(&problem.arms),
             },
             threshold_floor: 0.0,
             initial: Arc::new(initial),
@@ -116,18 +116,18 @@ impl Sequential {
         let (problem, estimator) = (&*self.problem, &mut self.state.estimator);
         let mut ahead = State { estimator: estimator.fork(), recommender: self.state.recommender.clone() };
         // An interrupt must leave the rule as it was.
-        let (mut rule, mut tools) = (self.rule.clone(), self.tools.clone());
+        let (mut rule, mut workspace) = (self.rule.clone(), self.workspace.clone());
         let (mut counts, mut scratch) = (vec![0; problem.arms.len()], Vec::new());
         ahead.estimator.anticipate(problem, requests(outstanding.counts).into_iter(), &mut scratch);
         for _ in 0..size {
             interrupt::spend(Factor::work(&problem.arms, &problem.answers))?;
             ahead.recommend(problem, self.schedule.is_some())?;
-            let arm = ahead.decide(problem, &mut *rule, Some(&estimator.tallies), &mut tools)?;
+            let arm = ahead.decide(problem, &mut *rule, Some(&estimator.tallies), &mut workspace)?;
             counts[arm] += 1;
             ahead.estimator.anticipate(problem, std::iter::once((arm, 1)), &mut scratch);
         }
         estimator.pass(&ahead.estimator);
-        (self.rule, self.tools) = (rule, tools);
+        (self.rule, self.workspace) = (rule, workspace);
         Ok(counts)
     }
 
@@ -143,13 +143,13 @@ impl Sequential {
     /// Repeats the test on a fresh solve, so that drift never issues a certificate.
     #[cold]
     fn confirm(&mut self) -> Result<bool> {
-        self.threshold_floor = self.tools.threshold.value(&self.state.estimator);
+        self.threshold_floor = self.workspace.threshold.value(&self.state.estimator);
         if self.state.recommender.standing.evidence <= self.threshold_floor {
             return Ok(false);
         }
         self.state.estimator.refresh(&self.problem);
         self.recommend(true)?;
-        Ok(self.state.recommender.standing.evidence > self.tools.threshold.value(&self.state.estimator))
+        Ok(self.state.recommender.standing.evidence > self.workspace.threshold.value(&self.state.estimator))
     }
 }
 
@@ -165,7 +165,7 @@ impl Engine for Sequential {
         if !self.ready {
             batch.extend(top_up(&self.initial, &self.committed(outstanding), size));
         } else if size == 1 && outstanding.counts.is_empty() {
-            batch.push((self.state.decide(&self.problem, &mut *self.rule, None, &mut self.tools)?, 1));
+            batch.push((self.state.decide(&self.problem, &mut *self.rule, None, &mut self.workspace)?, 1));
         } else {
             batch.extend(requests(&self.plan_ahead(size, outstanding)?));
         }
@@ -183,15 +183,15 @@ impl Engine for Sequential {
             }
             self.state.estimator.refresh(&self.problem);
         } else {
-            self.state.estimator.observe(&self.problem, samples, self.tools.foresight.as_deref_mut());
+            self.state.estimator.observe(&self.problem, samples, self.workspace.prepared.as_deref_mut());
         }
         let (due, tested) = self.schedule.as_mut().map_or((true, true), |schedule| {
-            let due = schedule.is_due(self.state.estimator.total, &mut self.tools.random);
+            let due = schedule.is_due(self.state.estimator.total, &mut self.workspace.random);
             (due, due || schedule.update == Update::Sticky)
         });
         self.recommend(!due && !opening)?;
         self.verdict = if let Stopping::Original { .. } = self.stopping {
-            self.rule.original_stop(&mut self.state.view(&self.problem, None, &mut self.tools))?
+            self.rule.original_stop(&mut self.state.view(&self.problem, None, &mut self.workspace))?
         } else {
             let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
             passes.then(|| self.state.standing().leader)
@@ -212,13 +212,13 @@ impl Engine for Sequential {
     }
 
     fn boundary(&mut self) -> f64 {
-        if self.ready { self.tools.threshold.value(&self.state.estimator) } else { f64::INFINITY }
+        if self.ready { self.workspace.threshold.value(&self.state.estimator) } else { f64::INFINITY }
     }
 
     fn test(&self) -> (&'static str, bool) {
         match self.stopping {
             Stopping::Original { .. } => ("original", false),
-            _ => (self.tools.threshold.name.text(), self.tools.threshold.name.is_proved()),
+            _ => (self.workspace.threshold.name.text(), self.workspace.threshold.name.is_proved()),
         }
     }
 
@@ -227,7 +227,7 @@ impl Engine for Sequential {
     }
 
     fn certified_eps(&self, pick: Pick) -> Result<f64> {
-        self.confidence(self.tools.threshold.clone()).map_or(Ok(f64::INFINITY), |region| region.certified_eps(pick))
+        self.confidence(self.workspace.threshold.clone()).map_or(Ok(f64::INFINITY), |region| region.certified_eps(pick))
     }
 
     fn limits(&self, _: &[f64]) -> Result<Vec<(f64, f64)>> {
@@ -239,7 +239,7 @@ impl Engine for Sequential {
 
     fn forecast(&self) -> Result<Option<f64>> {
         let leader = self.state.standing().leader;
-        self.confidence(self.tools.threshold.clone()).map(|mut region| region.forecast(leader)).transpose()
+        self.confidence(self.workspace.threshold.clone()).map(|mut region| region.forecast(leader)).transpose()
     }
 
     fn details(&self) -> Details {
@@ -251,6 +251,6 @@ impl Engine for Sequential {
     }
 
     fn reseed(&mut self, seed: u64) {
-        self.tools.random = stream(seed, Stream::Algorithm);
+        self.workspace.random = stream(seed, Stream::Algorithm);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::recommend::Recommender;
 use super::rules::{Rule, View};
-use super::speedups::Foresight;
+use super::speedups::PreparedStep;
 use super::{Estimator, Recommend};
 use crate::engine::Standing;
 use crate::error::Result;
@@ -19,10 +19,10 @@ pub struct State {
 
 /// What a rule uses besides the state.
 #[derive(Clone)]
-pub struct Tools {
+pub struct Workspace {
     pub threshold: Threshold,
     pub random: Random,
-    pub foresight: Option<Box<Foresight>>,
+    pub prepared: Option<Box<PreparedStep>>,
 }
 
 impl State {
@@ -70,16 +70,21 @@ impl State {
 
     /// `observed` is what was really measured, if the estimator also counts pulls that are out.
     #[inline(always)]
-    pub fn view<'a>(&'a self, problem: &'a Problem, observed: Option<&'a [Tally]>, tools: &'a mut Tools) -> View<'a> {
+    pub fn view<'a>(
+        &'a self,
+        problem: &'a Problem,
+        observed: Option<&'a [Tally]>,
+        workspace: &'a mut Workspace,
+    ) -> View<'a> {
         View {
             problem,
             estimator: &self.estimator,
             standing: &self.recommender.standing,
             greedy: self.recommender.greedy,
             observed: observed.unwrap_or(&self.estimator.tallies),
-            threshold: &mut tools.threshold,
-            random: &mut tools.random,
-            foresight: tools.foresight.as_deref_mut(),
+            threshold: &mut workspace.threshold,
+            random: &mut workspace.random,
+            prepared: workspace.prepared.as_deref_mut(),
             needs_more_answers: false,
         }
     }
@@ -91,10 +96,10 @@ impl State {
         problem: &Problem,
         rule: &mut dyn Rule,
         observed: Option<&[Tally]>,
-        tools: &mut Tools,
+        workspace: &mut Workspace,
     ) -> Result<usize> {
         loop {
-            let mut view = self.view(problem, observed, tools);
+            let mut view = self.view(problem, observed, workspace);
             let arm = rule.next(&mut view)?;
             if !view.needs_more_answers {
                 return Ok(arm);

@@ -12,21 +12,21 @@ use crate::question::{Goal, Problem};
 
 /// The records, and the e-value at which they refute a rival: 1/δ.
 #[derive(Clone, Copy)]
-pub struct Evidence<'a> {
+pub struct Book<'a> {
     pub problem: &'a Problem,
     pub records: &'a [Arc<Record>],
 }
 
 /// The rivals of one answer that are not yet refuted.
 #[derive(Clone, Debug)]
-pub struct Dossier {
+pub struct OpenClaim {
     pub answer: usize,
     pub open: Vec<(usize, Wealth)>,
     /// The records that are already counted.
     read: usize,
 }
 
-impl Dossier {
+impl OpenClaim {
     /// The rival with the least evidence against it, and the logarithm of its e-value.
     pub fn weakest(&self) -> Option<(usize, f64)> {
         let weakest = self.open.iter().min_by(|left, right| left.1.total.total_cmp(&right.1.total))?;
@@ -34,7 +34,7 @@ impl Dossier {
     }
 }
 
-impl Evidence<'_> {
+impl Book<'_> {
     fn level(&self) -> f64 {
         1.0 / self.problem.delta
     }
@@ -77,7 +77,7 @@ impl Evidence<'_> {
             .any(|record| self.play(record, (&self.problem.goal, pair), (wealth, None), scratch))
     }
 
-    pub fn open_dossier(&self, answer: usize) -> Result<Dossier> {
+    pub fn open(&self, answer: usize) -> Result<OpenClaim> {
         let (problem, mut scratch, mut open) = (self.problem, Scratch::new(self.problem), Vec::new());
         for rival in problem.goal.rivals(answer, problem.answers.len()) {
             self.spend(self.records.len())?;
@@ -87,12 +87,12 @@ impl Evidence<'_> {
                 open.push((rival, wealth));
             }
         }
-        Ok(Dossier { answer, open, read: self.records.len() })
+        Ok(OpenClaim { answer, open, read: self.records.len() })
     }
 
-    pub fn update(&self, dossier: &mut Dossier) -> Result<()> {
+    pub fn update(&self, open_claim: &mut OpenClaim) -> Result<()> {
         let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
-        let Dossier { answer, open, read } = dossier;
+        let OpenClaim { answer, open, read } = open_claim;
         self.spend(open.len() * (self.records.len() - *read))?;
         open.retain_mut(|(rival, wealth)| {
             problem.goal.direction(&problem.answers, *answer, *rival, &mut scratch.direction);

@@ -1,7 +1,7 @@
 //! The closest alternative λ to an answer under a design V_w.
 
 use crate::engine::sequential::Estimator;
-use crate::engine::sequential::speedups::{Foresight, LightArms, Round, Screen};
+use crate::engine::sequential::speedups::{LightArms, PreparedStep, Round, Screen};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Vector};
 use crate::model::Geometry;
@@ -116,10 +116,10 @@ impl BestResponse {
         cpu: C,
         estimator: &Estimator,
         pull: usize,
-        foresight: &mut Option<&mut Foresight>,
+        prepared: &mut Option<&mut PreparedStep>,
     ) -> (f64, &[Block]) {
-        match foresight {
-            Some(foresight) if C::SMALL == 0 => foresight.project(estimator, pull, &self.solved, &mut self.shifts),
+        match prepared {
+            Some(prepared) if C::SMALL == 0 => prepared.project(estimator, pull, &self.solved, &mut self.shifts),
             _ => estimator.arms.rows.project_in(cpu, &self.solved, &mut self.shifts),
         }
         (self.reach, self.shifts.part(cpu))

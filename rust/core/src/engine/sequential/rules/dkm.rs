@@ -8,9 +8,9 @@ use crate::engine::sequential::exact::Conversion;
 use crate::error::Result;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options(Conversion);
+pub struct Config(Conversion);
 
-impl Options {
+impl Config {
     pub fn rule(&self, context: &Context) -> Result<Game> {
         Game::new(self.0, context.problem, Widths::Independent)
     }

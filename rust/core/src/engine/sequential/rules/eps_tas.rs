@@ -10,7 +10,7 @@ use crate::linalg::Vector;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {
+pub struct Config {
     tracking: Tracking,
 }
 
@@ -21,7 +21,7 @@ pub struct EpsTas {
     uniform: Vector,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<EpsTas> {
         let arms = problem.arms.len();
         Ok(EpsTas {

@@ -12,7 +12,7 @@ use crate::linalg::Vector;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {}
+pub struct Config {}
 
 #[derive(Clone)]
 pub struct Fixed {
@@ -20,7 +20,7 @@ pub struct Fixed {
     tracker: Tracker,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, true_means }: &Context) -> Result<Fixed> {
         let means = true_means
             .ok_or_else(|| invalid!("algorithm \"fixed\" needs the true mu, so it runs only in a simulation"))?;

@@ -14,7 +14,7 @@ use crate::linalg::{Factor, Vector};
 const SLACK: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options(Conversion);
+pub struct Config(Conversion);
 
 #[derive(Clone)]
 pub struct LazyTas {
@@ -32,7 +32,7 @@ pub struct LazyTas {
     factor: Factor,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LazyTas> {
         let (arms, dimension) = (&problem.arms, problem.dimension());
         let basis_eigenvalue = if arms.is_diagonal() {

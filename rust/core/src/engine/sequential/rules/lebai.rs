@@ -12,7 +12,7 @@ use crate::linalg::simd::*;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {
+pub struct Config {
     tracking: Tracking,
     forced_exploration: bool,
     leader: Leader,
@@ -52,7 +52,7 @@ enum Start {
 
 #[derive(Clone)]
 pub struct LeBai {
-    options: Options,
+    options: Config,
     /// 4M²L².
     cap: f64,
     /// 1/K.
@@ -64,7 +64,7 @@ pub struct LeBai {
     response: BestResponse,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeBai> {
         let (arms, bound) = (problem.arms.len(), self.mu_bound.unwrap_or(f64::INFINITY));
         require!(bound > 0.0, "mu_bound is {bound}; it must be positive");
@@ -115,7 +115,7 @@ impl LeBai {
             return 0;
         }
         let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
-        let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
+        let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.prepared);
         let (norms, cap) = (estimator.arms.norms.part(cpu), self.cap);
         self.learner.feed_in(
             cpu,

@@ -16,7 +16,7 @@ const MEMORY: usize = 1 << 22;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {
+pub struct Config {
     /// ε₀, the ε that sampling uses.
     slack: Option<f64>,
 }
@@ -35,7 +35,7 @@ pub struct LeTt {
     pair: (usize, usize),
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeTt> {
         let most = if problem.goal.is_multiplicative() { 1.0 } else { f64::INFINITY };
         require!(self.slack.is_none_or(|slack| slack > 0.0 && slack < most), "slack must be in (0, {most})");

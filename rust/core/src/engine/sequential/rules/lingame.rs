@@ -12,7 +12,7 @@ use crate::linalg::simd::*;
 use crate::question::Problem;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options(Conversion);
+pub struct Config(Conversion);
 
 #[derive(Clone, Copy)]
 pub enum Widths {
@@ -32,7 +32,7 @@ pub struct Game {
     response: BestResponse,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, context: &Context) -> Result<Game> {
         Game::new(self.0, context.problem, Widths::Linear)
     }
@@ -65,7 +65,7 @@ impl Rule for Game {
                 return 0;
             }
             let arm = self.tracker.track_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
-            let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.foresight);
+            let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.prepared);
             learner.feed_in(cpu, #[inline(always)] |block| {
                 let variance = match self.widths {
                     Widths::Linear => estimator.arms.norms.blocks[block].load(simd),

@@ -10,7 +10,7 @@ use crate::linalg::Vector;
 use crate::linalg::simd::*;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options(Conversion);
+pub struct Config(Conversion);
 
 #[derive(Clone)]
 pub struct LinGapE {
@@ -21,7 +21,7 @@ pub struct LinGapE {
     pair: (usize, usize),
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LinGapE> {
         let aim = Aim::new(self.0, problem)?;
         require!(

@@ -1,9 +1,9 @@
-//! The sampling rules. A new one is a file with `Options::rule`, and a line in `register!` below.
+//! The sampling rules. A new one is a file with `Config::rule`, and a line in `register!` below.
 
 use dyn_clone::DynClone;
 use serde::{Deserialize, Serialize};
 
-use super::speedups::Foresight;
+use super::speedups::PreparedStep;
 use super::{Estimator, Schedule};
 use crate::engine::Standing;
 use crate::error::Result;
@@ -20,8 +20,8 @@ macro_rules! register {
         #[derive(Clone, Debug, Serialize, Deserialize)]
         pub enum Algorithm {
             #[serde(rename = "batched")]
-            Batched(crate::engine::batched::Options),
-            $(#[serde(rename = $name)] $variant($module::Options),)*
+            Batched(crate::engine::batched::Config),
+            $(#[serde(rename = $name)] $variant($module::Config),)*
         }
 
         impl Algorithm {
@@ -72,7 +72,7 @@ pub struct View<'a> {
     pub observed: &'a [Tally],
     pub threshold: &'a mut Threshold,
     pub random: &'a mut Random,
-    pub foresight: Option<&'a mut Foresight>,
+    pub prepared: Option<&'a mut PreparedStep>,
     /// Set by a rule, before it changes anything, if its choice might be an answer outside the shortlist.
     /// It is then asked again with a longer one.
     pub needs_more_answers: bool,

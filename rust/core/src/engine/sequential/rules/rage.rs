@@ -15,7 +15,7 @@ const ROUNDING: f64 = 0.1;
 const LEAST_WEIGHT: f64 = 1e-3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options(Conversion);
+pub struct Config(Conversion);
 
 #[derive(Clone)]
 pub struct Rage {
@@ -30,7 +30,7 @@ pub struct Rage {
     pulls_left: u64,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<Rage> {
         check_pair_count(problem, problem.dimension().next_multiple_of(8))?;
         let zeros = Vector::zeros(problem.arms.len());

@@ -18,7 +18,7 @@ const MAX_ARMS: usize = 200;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {
+pub struct Config {
     /// L.
     laplacian: Vec<Vec<f64>>,
     /// R.
@@ -37,7 +37,7 @@ pub struct SpectralTas {
     pair: (usize, usize),
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, true_means }: &Context) -> Result<SpectralTas> {
         let arms = problem.arms.len();
         require!(problem.answers.is_diagonal(), "SpectralTaS needs independent arms that are also the answers");

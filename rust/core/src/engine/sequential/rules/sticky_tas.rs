@@ -14,7 +14,7 @@ use crate::linalg::{Factor, Vector};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {}
+pub struct Config {}
 
 #[derive(Clone)]
 pub struct StickyTas {
@@ -25,7 +25,7 @@ pub struct StickyTas {
     leader: usize,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<StickyTas> {
         let arms = problem.arms.len();
         Ok(StickyTas {

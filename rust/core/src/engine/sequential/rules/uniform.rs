@@ -7,12 +7,12 @@ use crate::error::Result;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Options {}
+pub struct Config {}
 
 #[derive(Clone)]
 pub struct Uniform;
 
-impl Options {
+impl Config {
     pub fn rule(&self, _: &Context) -> Result<Uniform> {
         Ok(Uniform)
     }

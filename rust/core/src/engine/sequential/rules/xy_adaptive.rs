@@ -14,7 +14,7 @@ use crate::model::{Sample, Tally};
 const PROGRESS: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options(Conversion);
+pub struct Config(Conversion);
 
 #[derive(Clone)]
 pub struct XyAdaptive {
@@ -28,7 +28,7 @@ pub struct XyAdaptive {
     own_design: Option<Box<Estimator>>,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<XyAdaptive> {
         let (aim, dimension) = (Aim::new(self.0, problem)?, problem.dimension());
         let opening = if aim.is_original() { dimension * (dimension + 1) + 1 } else { problem.arms.len() };

@@ -9,7 +9,7 @@ use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, PairDesign};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options(Conversion);
+pub struct Config(Conversion);
 
 #[derive(Clone)]
 pub struct XyStatic {
@@ -18,7 +18,7 @@ pub struct XyStatic {
     pairs: PairDesign,
 }
 
-impl Options {
+impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<XyStatic> {
         Ok(XyStatic {
             aim: Aim::new(self.0, problem)?,

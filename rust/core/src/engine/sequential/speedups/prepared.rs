@@ -8,7 +8,7 @@ use crate::linalg::{Rows, Vector};
 const CACHED_ENTRIES: usize = 2000;
 
 #[derive(Clone, Debug)]
-pub struct Foresight {
+pub struct PreparedStep {
     /// The estimator's version, and the arm.
     step: Option<(u64, usize)>,
     row: Vector,
@@ -16,7 +16,7 @@ pub struct Foresight {
     moved: Vector,
 }
 
-impl Foresight {
+impl PreparedStep {
     /// `None` if the arms stay in the cache between passes.
     pub fn new(arms: &Rows) -> Option<Box<Self>> {
         let zeros = Vector::zeros(arms.dimension());
