@@ -1,8 +1,7 @@
 //! The kernels of a round, one at a time: `cargo bench --package lepsbai-core`.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use lepsbai_core::linalg::{Factor, Rows, Vector};
-use lepsbai_core::random::generic_weight;
+use lepsbai_core::kernels::{Factor, Rows, Vector, generic_weight};
 
 /// The throughput counts the multiply-adds of the plain formula.
 fn kernels(criterion: &mut Criterion) {

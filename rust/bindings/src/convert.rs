@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use lepsbai_core::error::{Error, Result};
-use lepsbai_core::model::{self, Features};
+use lepsbai_core::Features;
+use lepsbai_core::{Error, Result};
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
@@ -26,13 +26,13 @@ pub fn array<T: numpy::Element>(py: Python<'_>, values: impl IntoIterator<Item =
 }
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Table(pub Arc<model::Table>);
+pub struct Table(pub Arc<lepsbai_core::Table>);
 
 #[pymethods]
 impl Table {
     #[new]
     fn new(values: PyReadonlyArray2<f64>, names: Option<Vec<String>>) -> Self {
-        Self(Arc::new(model::Table {
+        Self(Arc::new(lepsbai_core::Table {
             columns: values.shape()[1],
             values: values.as_array().iter().copied().collect(),
             names,

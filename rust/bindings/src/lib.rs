@@ -14,7 +14,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _core {
-    use lepsbai_core::capacity;
     use pyo3::prelude::*;
 
     #[pymodule_export]
@@ -32,17 +31,17 @@ mod _core {
     #[expect(non_upper_case_globals, reason = "the name that Python expects")]
     const __version__: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
-    const MAX_FEATURES: usize = capacity::MAX_FEATURES;
+    const MAX_FEATURES: usize = lepsbai_core::MAX_FEATURES;
     #[pymodule_export]
-    const MAX_ANSWERS: usize = capacity::MAX_ANSWERS;
+    const MAX_ANSWERS: usize = lepsbai_core::MAX_ANSWERS;
     #[pymodule_export]
-    const MAX_ENTRIES: usize = capacity::MAX_ENTRIES;
+    const MAX_ENTRIES: usize = lepsbai_core::MAX_ENTRIES;
     #[pymodule_export]
-    const MAX_FILE_BYTES: usize = capacity::MAX_FILE_BYTES;
+    const MAX_FILE_BYTES: usize = lepsbai_core::MAX_FILE_BYTES;
 
     /// The instruction set that the kernels use in this process.
     #[pyfunction]
     fn instruction_set() -> String {
-        lepsbai_core::linalg::simd::instruction_set()
+        lepsbai_core::instruction_set()
     }
 }

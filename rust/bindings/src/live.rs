@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use lepsbai_core::error::Result;
-use lepsbai_core::live::{self, Setup, Totals};
-use lepsbai_core::settings::{Settings, from_json};
+use lepsbai_core::Result;
+use lepsbai_core::from_json;
+use lepsbai_core::{Setup, Totals};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -19,7 +19,7 @@ type Values<'py> = PyReadonlyArray1<'py, f64>;
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
 pub struct Batch {
-    batch: live::Batch,
+    batch: lepsbai_core::Batch,
     arms: usize,
     seed: u64,
 }
@@ -41,12 +41,12 @@ impl Batch {
     }
 }
 
-fn batch(experiment: &live::Experiment, batch: live::Batch) -> Batch {
+fn batch(experiment: &lepsbai_core::Experiment, batch: lepsbai_core::Batch) -> Batch {
     Batch { batch, arms: experiment.setup.features.arms.len(), seed: experiment.setup.seed }
 }
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Experiment(Mutex<live::Experiment>);
+pub struct Experiment(Mutex<lepsbai_core::Experiment>);
 
 thread_local! {
     /// The address of the experiment that this thread has locked, or 0.
@@ -65,7 +65,11 @@ impl Experiment {
     }
 
     /// A change is never interrupted, so that none is half applied.
-    fn with<T: Send>(&self, py: Python, work: impl FnOnce(&mut live::Experiment) -> Result<T> + Send) -> PyResult<T> {
+    fn with<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut lepsbai_core::Experiment) -> Result<T> + Send,
+    ) -> PyResult<T> {
         self.check_free()?;
         py.detach(|| work(&mut self.lock())).or_raise()
     }
@@ -73,7 +77,7 @@ impl Experiment {
     fn with_signals<T: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(&mut live::Experiment) -> Result<T> + Send,
+        work: impl FnOnce(&mut lepsbai_core::Experiment) -> Result<T> + Send,
     ) -> PyResult<T> {
         self.check_free()?;
         let outer = HELD.replace(std::ptr::from_ref(self).addr());
@@ -82,11 +86,11 @@ impl Experiment {
         result
     }
 
-    fn lock(&self) -> MutexGuard<'_, live::Experiment> {
+    fn lock(&self) -> MutexGuard<'_, lepsbai_core::Experiment> {
         self.0.lock().expect("the core does not panic")
     }
 
-    fn build(py: Python, make: impl FnOnce() -> Result<live::Experiment> + Send) -> PyResult<Self> {
+    fn build(py: Python, make: impl FnOnce() -> Result<lepsbai_core::Experiment> + Send) -> PyResult<Self> {
         interruptible(py, make).map(|experiment| Self(Mutex::new(experiment)))
     }
 }
@@ -103,15 +107,15 @@ impl Experiment {
         seed: u64,
         notes: String,
     ) -> PyResult<Self> {
-        let (features, settings) = (features(arms, answers), Settings::from_json(settings).or_raise()?);
+        let (features, settings) = (features(arms, answers), from_json(settings).or_raise()?);
         Self::build(py, || {
-            live::Experiment::new(Setup { features, settings, model_check, seed, earlier_models: 0, notes })
+            lepsbai_core::Experiment::new(Setup { features, settings, model_check, seed, earlier_models: 0, notes })
         })
     }
 
     #[staticmethod]
     fn from_json(py: Python, text: &[u8]) -> PyResult<Self> {
-        Self::build(py, || live::Experiment::from_json(text))
+        Self::build(py, || lepsbai_core::Experiment::from_json(text))
     }
 
     fn to_json(&self, py: Python) -> PyResult<String> {
@@ -135,7 +139,7 @@ impl Experiment {
     fn setup<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let Setup { features, settings, notes, earlier_models, .. } =
             self.with(py, |experiment| Ok(experiment.setup.clone()))?;
-        let multiplicative = settings.optimality == lepsbai_core::question::Optimality::Multiplicative;
+        let multiplicative = settings.optimality == lepsbai_core::Optimality::Multiplicative;
         let tables = (Table(Arc::clone(&features.arms)), features.answers.map(Table));
         Ok((tables.0, tables.1, notes, settings.eps, settings.delta, multiplicative, earlier_models)
             .into_pyobject(py)?
@@ -146,8 +150,8 @@ impl Experiment {
         self.with(py, |experiment| Ok(experiment.status().text()))
     }
 
-    fn flatness(&self, py: Python) -> PyResult<Option<String>> {
-        self.with(py, |experiment| Ok(experiment.flatness()))
+    fn check_can_end(&self, py: Python) -> PyResult<()> {
+        self.with(py, |experiment| experiment.check_can_end())
     }
 
     fn report(&self, py: Python, trace: bool) -> PyResult<Report> {

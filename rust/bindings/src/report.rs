@@ -1,6 +1,6 @@
 //! A report, read field by field as Python asks for them.
 
-use lepsbai_core::report::{self, Step};
+use lepsbai_core::Step;
 use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -9,20 +9,20 @@ use crate::convert::array;
 use crate::signals::interruptible;
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Report(pub report::Report);
+pub struct Report(pub lepsbai_core::Report);
 
 #[pymethods]
 impl Report {
-    fn answer(&self, py: Python) -> PyResult<usize> {
-        interruptible(py, || self.0.answer())
+    fn chosen(&self, py: Python) -> PyResult<Vec<usize>> {
+        Ok(interruptible(py, || self.0.chosen())?.into_iter().map(|row| row.0).collect())
     }
 
     fn rival(&self, py: Python) -> PyResult<Option<usize>> {
-        interruptible(py, || self.0.rival())
+        Ok(interruptible(py, || self.0.rival())?.map(|row| row.0))
     }
 
     fn contradicted_by(&self, py: Python) -> PyResult<Option<usize>> {
-        interruptible(py, || self.0.contradiction())
+        Ok(interruptible(py, || self.0.contradiction())?.map(|row| row.0))
     }
 
     fn samples(&self) -> u64 {
@@ -96,8 +96,8 @@ impl Report {
         let columns = PyDict::new(py);
         let whole = |column: fn(&Step) -> i64| array(py, steps.iter().map(column));
         columns.set_item("samples", whole(|step| step.samples as i64))?;
-        columns.set_item("answer", whole(|step| step.answer as i64))?;
-        columns.set_item("rival", whole(|step| step.rival as i64))?;
+        columns.set_item("answer", whole(|step| step.answer.0 as i64))?;
+        columns.set_item("rival", whole(|step| step.rival.0 as i64))?;
         columns.set_item("evidence", array(py, steps.iter().map(|step| step.evidence)))?;
         columns.set_item("boundary", array(py, steps.iter().map(|step| step.boundary)))?;
         let details = PyDict::new(py);

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use lepsbai_core::error::Result;
-use lepsbai_core::interrupt::with_hook;
+use lepsbai_core::Result;
+use lepsbai_core::with_hook;
 use pyo3::prelude::*;
 
 use crate::convert::OrRaise;

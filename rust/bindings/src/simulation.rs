@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use lepsbai_core::settings::{Settings, from_json};
-use lepsbai_core::simulation::{self, Row, Tracing};
+use lepsbai_core::{RunSummary, Tracing};
+use lepsbai_core::{Runs, from_json};
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -13,20 +13,20 @@ use crate::report::Report;
 use crate::signals::interruptible;
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Instance(Arc<simulation::Instance>);
+pub struct Instance(Arc<lepsbai_core::Instance>);
 
 #[pymethods]
 impl Instance {
     #[new]
     fn new(arms: &Table, answers: Option<&Table>, mu: PyReadonlyArray1<f64>, draws: &str) -> PyResult<Self> {
         let instance =
-            simulation::Instance::new(features(arms, answers), mu.as_array().to_vec(), from_json(draws).or_raise()?);
+            lepsbai_core::Instance::new(features(arms, answers), mu.as_array().to_vec(), from_json(draws).or_raise()?);
         Ok(Self(Arc::new(instance.or_raise()?)))
     }
 }
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Simulation(simulation::Simulation);
+pub struct Simulation(lepsbai_core::Simulation);
 
 #[pymethods]
 impl Simulation {
@@ -34,7 +34,7 @@ impl Simulation {
     #[new]
     fn new(py: Python, instance: &Instance, settings: &str, to_run: bool) -> PyResult<Self> {
         interruptible(py, || {
-            let simulation = simulation::Simulation::new(Arc::clone(&instance.0), &Settings::from_json(settings)?)?;
+            let simulation = lepsbai_core::Simulation::new(Arc::clone(&instance.0), &from_json(settings)?)?;
             if to_run {
                 simulation.check_ends()?;
             }
@@ -62,7 +62,7 @@ impl Simulation {
 
 #[pyfunction]
 pub fn check_study(runs: u64, arms: usize) -> PyResult<()> {
-    simulation::check_size(runs, arms).or_raise()
+    lepsbai_core::check_size(runs, arms).or_raise()
 }
 
 /// `span` is (first run, end, runs for each instance, seed); the instances begin with that of the first run.
@@ -77,7 +77,7 @@ pub fn study<'py>(
     watch: Option<Py<PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let instances: Vec<_> = instances.iter().map(|instance| Arc::clone(&instance.get().0)).collect();
-    let settings = Settings::from_json(settings).or_raise()?;
+    let settings = from_json(settings).or_raise()?;
     let mut raised = None;
     let look = |done: u64| {
         let tell = |py: Python| {
@@ -86,13 +86,13 @@ pub fn study<'py>(
         raised = Python::try_attach(|py| tell(py).err()).flatten();
         raised.is_none()
     };
-    let study =
-        py.detach(|| simulation::study((&instances, &settings), (span.0..span.1, span.2, span.3), threads, look));
+    let runs = Runs { indexes: span.0..span.1, runs_each: span.2, seed: span.3 };
+    let study = py.detach(|| lepsbai_core::study(&instances, &settings, runs, threads, look));
     let study = raised.map_or_else(|| study.or_raise(), Err)?;
 
     let columns = PyDict::new(py);
-    let whole = |column: fn(&Row) -> i64| array(py, study.rows.iter().map(column));
-    let flags = |column: fn(&Row) -> bool| array(py, study.rows.iter().map(column));
+    let whole = |column: fn(&RunSummary) -> i64| array(py, study.rows.iter().map(column));
+    let flags = |column: fn(&RunSummary) -> bool| array(py, study.rows.iter().map(column));
     columns.set_item("samples", whole(|row| row.samples as i64))?;
     columns.set_item("batches", whole(|row| row.batches as i64))?;
     columns.set_item("answers", whole(|row| row.answer as i64))?;

@@ -5,7 +5,7 @@ pub enum Error {
     /// Bad input. The text names the argument and its value.
     #[error("{0}")]
     Invalid(Box<str>),
-    /// The hook of [`crate::interrupt::with_hook`] asked to stop.
+    /// The hook of `with_hook` asked to stop.
     #[error("interrupted")]
     Interrupted,
 }

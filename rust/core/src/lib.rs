@@ -1,17 +1,38 @@
 //! ε-best-answer identification in transductive linear bandits. docs/architecture.md is the map.
 
-pub mod capacity;
-pub mod design;
+mod algorithm;
+mod capacity;
+mod design;
 mod engine;
-pub mod error;
+mod error;
 mod evidence;
-pub mod interrupt;
-pub mod linalg;
-pub mod live;
-pub mod model;
-pub mod question;
-pub mod random;
+mod interrupt;
+mod json;
+mod linalg;
+mod live;
+mod model;
+mod noise;
+mod question;
+mod random;
 mod ranking;
-pub mod report;
-pub mod settings;
-pub mod simulation;
+mod report;
+mod simulation;
+
+pub use algorithm::Settings;
+pub use capacity::{MAX_ANSWERS, MAX_ENTRIES, MAX_FEATURES, MAX_FILE_BYTES};
+pub use error::{Error, Result};
+pub use interrupt::with_hook;
+pub use json::from_json;
+pub use linalg::simd::instruction_set;
+pub use live::{Batch, Experiment, Setup, Totals};
+pub use model::{Features, Row, Table};
+pub use question::Optimality;
+pub use report::{Report, Step};
+pub use simulation::{Instance, RunSummary, Runs, Simulation, Tracing, check_size, study};
+
+/// For benches/kernels.rs.
+#[doc(hidden)]
+pub mod kernels {
+    pub use crate::linalg::{Factor, Rows, Vector};
+    pub use crate::random::generic_weight;
+}

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::algorithm::AnyEngine;
 use crate::engine::{Details, Engine};
 use crate::error::Result;
 use crate::evidence::inversion::Pick;
 use crate::linalg::Vector;
-use crate::model::{Fit, Sample, Tally};
-use crate::question::Problem;
+use crate::model::{Fit, Row, Sample, Tally};
+use crate::question::{Claim, Pair, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -35,9 +36,8 @@ impl Status {
 #[derive(Clone, Debug)]
 pub struct Step {
     pub samples: u64,
-    /// Rows of the user's answers.
-    pub answer: usize,
-    pub rival: usize,
+    pub answer: Row,
+    pub rival: Row,
     pub evidence: f64,
     pub boundary: f64,
     /// Only in a full trace.
@@ -47,8 +47,8 @@ pub struct Step {
 
 impl Step {
     pub fn of(engine: &mut (impl Engine + ?Sized), problem: &Problem, samples: u64) -> Option<Self> {
-        let standing = engine.standing()?;
-        let (answer, rival) = (problem.row_of_answer[standing.leader], problem.row_of_answer[standing.rival]);
+        let (_, standing) = engine.leading()?;
+        let (answer, rival) = (problem.row_of(standing.leader), problem.row_of(standing.rival));
         Some(Self {
             samples,
             answer,
@@ -73,9 +73,9 @@ pub struct Report {
     pub note: Option<String>,
     pub trace: Option<Vec<Step>>,
     pub(crate) problem: Arc<Problem>,
-    pub(crate) engine: Box<dyn Engine>,
-    /// The distinct answer that a stop named.
-    pub(crate) verdict: Option<usize>,
+    pub(crate) engine: AnyEngine,
+    /// What a stop named.
+    pub(crate) verdict: Option<Claim>,
     /// The certified ε, where the engine's does not apply.
     pub(crate) fixed_eps: Option<f64>,
 }
@@ -86,16 +86,16 @@ impl Report {
     }
 
     pub fn test(&self) -> &'static str {
-        self.engine.test().0
+        self.engine.terms().test
     }
 
     /// The GLR, or the logarithm of the e-value, of the leading answer's hardest comparison.
     pub fn evidence(&self) -> Option<f64> {
-        self.engine.standing().map(|standing| standing.evidence)
+        self.engine.leading().map(|(_, standing)| standing.evidence)
     }
 
     pub fn certified(&self) -> bool {
-        self.status == Status::Stopped && self.engine.test().1
+        self.status == Status::Stopped && self.engine.terms().is_proved
     }
 
     fn fit(&self) -> Result<Fit> {
@@ -112,35 +112,33 @@ impl Report {
 
     pub fn estimable(&self) -> Result<Vec<bool>> {
         let (_, known) = self.fitted()?;
-        Ok(self.problem.answer_of_row.iter().map(|&answer| known[answer]).collect())
+        Ok(self.problem.answers_by_row().iter().map(|&answer| known[answer]).collect())
     }
 
     /// The best of the answers that the data can estimate, and the means.
     fn greedy(&self) -> Result<(usize, Vector)> {
         let (goal, (means, known)) = (&self.problem.goal, self.fitted()?);
-        let worst = goal.own * f64::NEG_INFINITY;
+        let worst = goal.sign() * f64::NEG_INFINITY;
         Ok((goal.greedy(&Vector::from_fn(means.len(), |at| if known[at] { means[at] } else { worst })), means))
     }
 
-    pub(crate) fn pick(&self) -> Result<usize> {
-        match self.verdict.or(self.engine.standing().map(|standing| standing.leader)) {
-            Some(answer) => Ok(answer),
-            None => Ok(self.greedy()?.0),
+    pub(crate) fn claim(&self) -> Result<Claim> {
+        match self.verdict.clone().or_else(|| self.engine.leading().map(|(claim, _)| claim)) {
+            Some(claim) => Ok(claim),
+            None => self.greedy().map(|(best, means)| self.problem.question.claim(&self.problem.goal, &means, best)),
         }
     }
 
-    pub fn answer(&self) -> Result<usize> {
-        Ok(self.problem.row_of_answer[self.pick()?])
+    /// The rows that answer the question, with the pick first.
+    pub fn chosen(&self) -> Result<Vec<Row>> {
+        Ok(self.claim()?.0.into_iter().map(|answer| self.problem.row_of(answer)).collect())
     }
 
     /// The answer that is hardest to rule out; after late data, the one that they favour.
-    pub fn rival(&self) -> Result<Option<usize>> {
-        let pick = self.pick()?;
-        let rival = self
-            .engine
-            .standing()
-            .map(|standing| if standing.leader == pick { standing.rival } else { standing.leader });
-        Ok(rival.filter(|&rival| rival != pick).map(|rival| self.problem.row_of_answer[rival]))
+    pub fn rival(&self) -> Result<Option<Row>> {
+        let Claim(chosen) = self.claim()?;
+        let rival = self.engine.leading().map(|(_, it)| if chosen.contains(&it.leader) { it.rival } else { it.leader });
+        Ok(rival.filter(|&rival| rival != chosen[0]).map(|rival| self.problem.row_of(rival)))
     }
 
     /// μ̂, from a fresh solve.
@@ -153,26 +151,30 @@ impl Report {
         let (problem, (means, known)) = (&self.problem, self.fitted()?);
         let found: Vec<f64> = (0..means.len()).filter(|&at| known[at]).map(|at| means[at]).collect();
         let average = found.iter().sum::<f64>() / found.len().max(1) as f64;
-        Ok(problem.answer_of_row.iter().map(|&at| if known[at] { means[at] } else { average } * problem.unit).collect())
+        Ok(problem
+            .answers_by_row()
+            .iter()
+            .map(|&at| if known[at] { means[at] } else { average } * problem.unit)
+            .collect())
     }
 
     /// After a stop: the answer by which all the data, late ones included, now put the pick more than ε behind.
-    pub fn contradiction(&self) -> Result<Option<usize>> {
-        let Some(pick) = self.verdict else { return Ok(None) };
+    pub fn contradiction(&self) -> Result<Option<Row>> {
+        let Some(pick) = self.verdict.as_ref().map(|claim| claim.0[0]) else { return Ok(None) };
         let (goal, (greedy, means)) = (&self.problem.goal, self.greedy()?);
-        Ok((goal.is_rival(pick, greedy) && !goal.is_good(&means, pick, greedy))
-            .then(|| self.problem.row_of_answer[greedy]))
+        Ok((goal.is_rival(pick, greedy) && !goal.is_good(&means, pick, greedy)).then(|| self.problem.row_of(greedy)))
     }
 
     pub fn certified_eps(&self) -> Result<f64> {
         match self.fixed_eps {
-            _ if !self.engine.test().1 => Ok(f64::INFINITY),
+            _ if !self.engine.terms().is_proved => Ok(f64::INFINITY),
             Some(eps) => Ok(eps),
             None if self.problem.answers.len() == 1 => Ok(0.0),
             None => {
-                let ceiling = if self.status == Status::Stopped { self.problem.goal.eps } else { f64::INFINITY };
-                let hardest_rival = self.engine.standing().map_or(0, |standing| standing.rival);
-                Ok(self.engine.certified_eps(Pick { answer: self.pick()?, hardest_rival, ceiling })?.min(ceiling))
+                let ceiling = if self.status == Status::Stopped { self.problem.goal.eps() } else { f64::INFINITY };
+                let hardest = self.engine.leading().map(|(_, it)| Pair { answer: it.leader, rival: it.rival });
+                let pick = Pick { claim: self.claim()?, hardest: hardest.unwrap_or_default(), ceiling };
+                Ok(self.engine.certified_eps(&pick)?.min(ceiling))
             }
         }
     }
@@ -181,17 +183,17 @@ impl Report {
     pub fn limits(&self) -> Result<Vec<(f64, f64)>> {
         let problem = &self.problem;
         if self.status == Status::ModelRejected || !problem.means_are_measurable {
-            return Ok(vec![(f64::NEG_INFINITY, f64::INFINITY); problem.answer_of_row.len()]);
+            return Ok(vec![(f64::NEG_INFINITY, f64::INFINITY); problem.answers_by_row().len()]);
         }
         let limits = self.engine.limits(&self.fitted()?.0)?;
         let (low, high) = problem
             .noise
-            .bounds()
+            .range()
             .filter(|_| Arc::ptr_eq(&problem.arms, &problem.answers))
             .unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
         let in_units = |limit: f64| (limit * problem.unit).clamp(low, high);
         Ok(problem
-            .answer_of_row
+            .answers_by_row()
             .iter()
             .map(|&answer| (in_units(limits[answer].0), in_units(limits[answer].1)))
             .collect())

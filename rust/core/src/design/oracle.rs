@@ -55,13 +55,13 @@ impl Oracle {
         }
         self.scales.blocks.copy_from_slice(&needs.blocks);
         self.scales.scale(1.0 / largest);
-        problem.answers.copy_row(leader, goal.own, &mut self.centre);
+        problem.answers.copy_row(leader, goal.sign(), &mut self.centre);
         let slot = self.slot(problem, leader);
         let design = &mut self.designs[slot].1;
         let target = Target {
             rows: &problem.answers,
             centre: &self.centre,
-            slope: goal.rival,
+            slope: goal.slope(),
             scales: &self.scales,
             precisions: self.precisions.as_ref(),
         };

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::engine::Request;
+use crate::model::Request;
 
 /// Adds `size` pulls to `have`, each to the arm with the fewest pulls for its weight.
 ///

@@ -1,7 +1,7 @@
 //! Turns a test of "z is within ε of x" into the least ε that it certifies.
 
 use crate::error::Result;
-use crate::question::Goal;
+use crate::question::{Claim, Goal, Pair, Problem};
 
 /// The ratio between neighbours on the grid of multiplicative ε.
 const GRID_RATIO: f64 = 1.03;
@@ -9,13 +9,23 @@ const GRID_BOTTOM: f64 = 1e-6;
 /// The top of the grid when minimising, where a relative gap can exceed 1.
 const GRID_TOP: f64 = 100.0;
 
-/// An answer whose certified ε is wanted.
-#[derive(Clone, Copy)]
+/// A claim whose certified ε is wanted.
 pub struct Pick {
-    pub answer: usize,
-    pub hardest_rival: usize,
+    pub claim: Claim,
+    /// A guess at the comparison that needs the largest ε.
+    pub hardest: Pair,
     /// An ε that is certified already.
     pub ceiling: f64,
+}
+
+impl Pick {
+    /// The largest over the comparisons of `eps_of(pair, largest so far)`, or any value that reaches the ceiling.
+    /// The hardest goes first, so that one test settles each of the others.
+    pub fn hardest_eps(&self, problem: &Problem, mut eps_of: impl FnMut(Pair, f64) -> Result<f64>) -> Result<f64> {
+        let mut pairs = problem.comparisons(&self.claim);
+        pairs.sort_by_key(|&pair| pair != self.hardest);
+        pairs.into_iter().try_fold(0.0, |most, pair| if most < self.ceiling { eps_of(pair, most) } else { Ok(most) })
+    }
 }
 
 /// The least point above `low`, to nine digits, where a rising `excess` is not negative; infinite if there is none.
@@ -62,24 +72,12 @@ pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Go
         }
         return first_passing(floor, step, |eps| Ok(if passes(eps)? { f64::INFINITY } else { f64::NEG_INFINITY }));
     }
-    let (mut certified, mut eps) = (f64::INFINITY, if goal.own > 0.0 { 1.0 / GRID_RATIO } else { GRID_TOP });
+    let (mut certified, mut eps) = (f64::INFINITY, if goal.sign() > 0.0 { 1.0 / GRID_RATIO } else { GRID_TOP });
     while certified > floor && passes(eps)? {
         certified = eps;
         eps = if eps > GRID_BOTTOM { eps / GRID_RATIO } else { 0.0 };
     }
     Ok(certified)
-}
-
-/// The largest over the rivals of `pick` of `against(rival, largest so far)`, or any value that reaches the ceiling.
-/// The hardest rival goes first, so that one test settles each of the others.
-pub fn over_rivals(answers: usize, pick: Pick, mut against: impl FnMut(usize, f64) -> Result<f64>) -> Result<f64> {
-    let (mut largest, others) = (0.0, (0..answers).filter(|&rival| rival != pick.hardest_rival));
-    for rival in std::iter::once(pick.hardest_rival).chain(others).filter(|&rival| rival != pick.answer) {
-        if largest < pick.ceiling {
-            largest = against(rival, largest)?;
-        }
-    }
-    Ok(largest)
 }
 
 #[cfg(test)]
@@ -91,7 +89,7 @@ mod tests {
     fn the_additive_search_finds_the_edge_at_any_scale() {
         let goal = Goal::new(Optimality::Additive, false, 0.1);
         for edge in [0.0, 1e-12, 0.3, 1e30] {
-            let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(goal.eps >= edge)).unwrap();
+            let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(goal.eps() >= edge)).unwrap();
             assert!(found >= edge && found <= edge * (1.0 + 1e-8));
         }
         assert_eq!(least_eps(&goal, 0.0, 1.0, |_| Ok(false)).unwrap(), f64::INFINITY);
@@ -109,7 +107,7 @@ mod tests {
     #[test]
     fn the_multiplicative_search_stops_at_a_hole() {
         let goal = Goal::new(Optimality::Multiplicative, false, 0.1);
-        let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(!(0.4..0.5).contains(&goal.eps))).unwrap();
+        let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(!(0.4..0.5).contains(&goal.eps()))).unwrap();
         assert!((0.5..0.5 * GRID_RATIO).contains(&found));
     }
 }

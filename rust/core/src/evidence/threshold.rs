@@ -1,14 +1,14 @@
 //! The thresholds β(t,δ) on the GLR. docs/guarantee.md has their proofs.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use spec_math::cephes64::{chdtri, riemann_zeta};
 
-use crate::engine::sequential::Estimator;
 use crate::error::{Result, require};
 use crate::interrupt;
-use crate::linalg::{Factor, Vector};
+use crate::linalg::{Factor, Rows, Vector};
+use crate::model::Tails;
 use crate::question::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,15 @@ const PRIOR_SHARE: f64 = 0.1;
 /// `auto` compares thresholds at this many samples per dimension.
 const NOMINAL_SAMPLES: f64 = 1000.0;
 
+/// The measurements so far, as a threshold sees them.
+pub trait Measured {
+    /// t and N.
+    fn counts(&self) -> (u64, &Vector);
+
+    /// ln det V_N.
+    fn log_determinant(&self) -> f64;
+}
+
 /// Every form rises with the samples, so an old value is a lower bound on the present one.
 #[derive(Clone, Debug)]
 pub struct Threshold {
@@ -42,6 +51,7 @@ enum Form {
     Gaussian,
     /// (1+κ)/2·ln det(V_N + κV₀).
     SubGaussian {
+        arms: Arc<Rows>,
         prior: Vector,
         weights: Vector,
         factor: Box<Factor>,
@@ -105,7 +115,7 @@ impl Threshold {
         // The working coordinates make V₀ = I when every arm is pulled once.
         let every_arm = initial.sum() == initial.len() as f64;
         let opening = if every_arm { 0.0 } else { Factor::of(&problem.arms, initial, 0.0).log_determinant() };
-        if problem.noise.has_sigma() {
+        if problem.noise.tails() == Tails::Gaussian {
             return Self {
                 name,
                 form: Form::Gaussian,
@@ -113,20 +123,22 @@ impl Threshold {
             };
         }
         let prior = Vector::from_fn(initial.len(), |arm| PRIOR_SHARE * initial[arm]);
-        let form = Form::SubGaussian { weights: prior.clone(), prior, factor: Box::new(Factor::new(&problem.arms)) };
+        let (arms, factor) = (Arc::clone(&problem.arms), Box::new(Factor::new(&problem.arms)));
+        let form = Form::SubGaussian { arms, weights: prior.clone(), prior, factor };
         let constant = (1.0 + PRIOR_SHARE) * (-problem.delta.ln() - (opening + dimension * PRIOR_SHARE.ln()) / 2.0);
         Self { name, form, constant }
     }
 
-    pub fn value(&mut self, estimator: &Estimator) -> f64 {
+    /// β after the measurements `seen`.
+    pub fn value(&mut self, seen: &impl Measured) -> f64 {
         let value = self.constant
             + match &mut self.form {
-                Form::LogLog(form) => form.at(estimator.total as f64),
-                Form::Gaussian => estimator.log_determinant() / 2.0,
-                Form::SubGaussian { prior, weights, factor } => {
+                Form::LogLog(form) => form.at(seen.counts().0 as f64),
+                Form::Gaussian => seen.log_determinant() / 2.0,
+                Form::SubGaussian { arms, prior, weights, factor } => {
                     weights.copy_from_slice(prior);
-                    weights.add_scaled(1.0, &estimator.counts);
-                    factor.build(&estimator.arms.rows, weights, 0.0);
+                    weights.add_scaled(1.0, seen.counts().1);
+                    factor.build(arms, weights, 0.0);
                     (1.0 + PRIOR_SHARE) * factor.log_determinant() / 2.0
                 }
             };

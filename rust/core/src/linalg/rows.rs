@@ -73,6 +73,10 @@ impl Rows {
         matches!(self.layout, Layout::Diagonal(_))
     }
 
+    pub fn diagonal_entries(&self) -> Option<&Vector> {
+        if let Layout::Diagonal(entries) = &self.layout { Some(entries) } else { None }
+    }
+
     /// The multiply-adds of [`Self::project`].
     pub fn work(&self) -> usize {
         if self.is_diagonal() { self.len } else { self.len * self.dimension }

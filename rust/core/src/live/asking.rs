@@ -6,8 +6,8 @@ use super::Experiment;
 use super::event::Event;
 use super::ledger::{merge, piece};
 use crate::capacity::{MAX_ENTRIES, MAX_SAMPLES};
-use crate::engine::{Outstanding, Request, size_of};
 use crate::error::{Result, require};
+use crate::model::{Outstanding, Request, size_of};
 use crate::random::{Stream, run_seed, stream};
 
 /// Measurements to take.
@@ -36,13 +36,13 @@ impl Experiment {
     }
 
     fn has_spent_batches(&self) -> bool {
-        self.batches() >= self.engine.max_batches()
-            && (self.engine.fixed_size().is_some() || self.ledger.unserved() == 0)
+        self.batches() >= self.engine.terms().max_batches
+            && (self.engine.terms().fixed_size.is_some() || self.ledger.unserved() == 0)
     }
 
     /// The pieces of one planned batch count once, unless the user fixed their size.
     pub(super) fn batches(&self) -> u64 {
-        if self.engine.fixed_size().is_some() { self.ledger.next_id } else { self.ledger.planned_batches }
+        if self.engine.terms().fixed_size.is_some() { self.ledger.next_id } else { self.ledger.planned_batches }
     }
 
     /// The open batches, with what each still waits for.
@@ -64,7 +64,7 @@ impl Experiment {
         require!(
             !self.has_spent_batches(),
             "all {} batches of max_batches have been asked for; more data can still go in through add_batch",
-            self.engine.max_batches()
+            self.engine.terms().max_batches
         );
         require!(
             self.room() > 0,
@@ -81,19 +81,19 @@ impl Experiment {
     pub(super) fn propose(&mut self, asked: Option<u64>) -> Result<Event> {
         let (room, batch) = (self.room(), self.ledger.next_id);
         require!(room > 0, "the budget is spent");
-        let size = asked.or(self.engine.fixed_size()).map(|size| size.min(room));
+        let size = asked.or(self.engine.terms().fixed_size).map(|size| size.min(room));
         if self.ledger.unserved() > 0 {
             let requests = self.ledger.next_piece(size.unwrap_or(self.ledger.unserved().min(room)));
             return Ok(Event::Ask { batch, size: asked, requests, continues: true, plan: None });
         }
         let outstanding = Outstanding { counts: self.ledger.outstanding(), batches: self.batches() };
         let planned_size = match size {
-            Some(size) if size >= self.engine.useful_size() => size,
+            Some(size) if size >= self.engine.terms().useful_size => size,
             _ => {
                 let owed = self
                     .check
                     .as_ref()
-                    .filter(|_| self.engine.fixed_size().is_none())
+                    .filter(|_| self.engine.terms().fixed_size.is_none())
                     .map_or(0, |check| check.owed(outstanding));
                 self.engine.wanted(room, outstanding)?.max(owed.min(room)).max(size.unwrap_or(0))
             }

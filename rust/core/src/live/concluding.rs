@@ -4,8 +4,14 @@ use std::sync::Arc;
 
 use super::Experiment;
 use super::event::{Ending, Event};
-use crate::error::Result;
+use crate::capacity::MAX_SAMPLES;
+use crate::error::{Result, invalid};
+use crate::model::{Tails, count_of};
+use crate::question::Claim;
 use crate::report::{Report, Status, Step};
+
+/// The samples after which values that never vary are taken to stay so.
+const PATIENCE: u64 = 10_000;
 
 impl Experiment {
     pub fn status(&self) -> Status {
@@ -26,7 +32,7 @@ impl Experiment {
     pub(super) fn advance(&mut self, may_conclude: bool) -> Result<()> {
         while let Some(block) = self.ledger.take_complete(self.room() == 0) {
             self.engine.absorb(&block.samples, block.origin)?;
-            self.absorbed += block.samples.iter().map(|sample| sample.tally.count).sum::<u64>();
+            self.absorbed += count_of(&block.samples);
             self.trace.extend(Step::of(&mut *self.engine, &self.problem, self.absorbed));
             let check_is_due = self.check.as_mut().map_or(Ok(false), |check| check.add(&self.problem, &block))?;
             if may_conclude {
@@ -38,7 +44,7 @@ impl Experiment {
     }
 
     pub(super) fn conclude(&mut self, check_is_due: bool) -> Result<()> {
-        let verdict = self.engine.verdict();
+        let verdict = self.engine.verdict().cloned();
         if self.ending.is_some() || (verdict.is_none() && !check_is_due) {
             return Ok(());
         }
@@ -53,15 +59,17 @@ impl Experiment {
         let Some(verdict) = verdict else { return Ok(()) };
         let report = Report { status: Status::Stopped, verdict: Some(verdict), ..self.report(false) };
         let certified_eps = Some(report.certified_eps()?).filter(|eps| eps.is_finite());
-        self.apply(Event::End(Ending::Stopped { answer: report.answer()?, certified_eps }))
+        let mut others = report.chosen()?;
+        self.apply(Event::End(Ending::Stopped { answer: others.remove(0), others, certified_eps }))
     }
 
     pub fn report(&self, with_trace: bool) -> Report {
         let check_note =
             self.check.as_ref().and_then(|check| check.waiting_for(&self.setup.features.arms, !self.is_spent()));
         let (verdict, fixed_eps, note) = match &self.ending {
-            Some(Ending::Stopped { answer, certified_eps }) => {
-                (Some(self.problem.answer_of_row[*answer]), Some(certified_eps.unwrap_or(f64::INFINITY)), None)
+            Some(Ending::Stopped { answer, others, certified_eps }) => {
+                let chosen = [answer].into_iter().chain(others).map(|row| self.problem.answers_by_row()[row.0]);
+                (Some(Claim(chosen.collect())), Some(certified_eps.unwrap_or(f64::INFINITY)), None)
             }
             Some(Ending::ModelRejected { reason }) => (None, Some(f64::INFINITY), Some(reason.clone())),
             None => (
@@ -85,9 +93,15 @@ impl Experiment {
         }
     }
 
+    /// Refuses to go on where a loop that nobody watches would never end.
+    pub fn check_can_end(&self) -> Result<()> {
+        let reason = self.flatness().filter(|_| self.budget == MAX_SAMPLES && self.absorbed > PATIENCE);
+        reason.map_or(Ok(()), |reason| Err(invalid!("noise: {reason}")))
+    }
+
     /// Without any spread an unknown σ cannot be bounded, and no amount of data gives a stop.
-    pub fn flatness(&self) -> Option<String> {
-        let is_flat = self.problem.noise.lacks_sigma()
+    fn flatness(&self) -> Option<String> {
+        let is_flat = self.problem.noise.tails() == Tails::Unscaled
             && self.absorbed > 2 * self.tallies.len() as u64
             && self.tallies.iter().all(|tally| tally.spread == 0.0);
         is_flat.then(|| "No arm's values vary, so an unknown sigma cannot be bounded; declare Gaussian(sigma), Bounded or Bernoulli.".to_owned())

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Totals;
-use crate::engine::Request;
+use crate::model::{Request, Row};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -49,9 +49,12 @@ pub enum Event {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Ending {
-    /// `answer` is a row of the user's; `certified_eps` is `None` under an unproved test.
+    /// `certified_eps` is `None` under an unproved test.
     Stopped {
-        answer: usize,
+        answer: Row,
+        /// The rest of the claim.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        others: Vec<Row>,
         certified_eps: Option<f64>,
     },
     ModelRejected {

@@ -7,11 +7,10 @@ use serde_json::value::RawValue;
 
 use super::event::Event;
 use super::{Experiment, Setup};
+use crate::algorithm::Settings;
 use crate::capacity::MAX_FILE_BYTES;
-use crate::engine::Request;
 use crate::error::{Error, Result, invalid, require};
-use crate::model::Features;
-use crate::settings::Settings;
+use crate::model::{Features, Request};
 
 const FORMAT: &str = "lepsbai_fast.experiment";
 const VERSION: u64 = 1;

@@ -6,17 +6,12 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::design::top_up;
-use crate::engine::{Origin, Request, size_of};
 use crate::error::{Result, invalid, require};
-use crate::model::{Sample, Table};
+use crate::model::{Observations, Origin, Request, Sample, Table, count_of, size_of};
 
 #[derive(Clone, Debug)]
-pub struct Planned {
-    pub origin: Origin,
-    /// In the order of the arms.
-    pub samples: Vec<Sample>,
-    /// The numbers that were reported: a total with no sum of squares is one.
-    pub readings: u64,
+struct Planned {
+    data: Observations,
     waiting: u64,
 }
 
@@ -53,14 +48,14 @@ pub fn merge(requests: &mut Vec<Request>, more: &[Request]) {
     }
 }
 
-fn count_of(requests: &[Request], arm: usize) -> u64 {
+fn requested(requests: &[Request], arm: usize) -> u64 {
     requests.binary_search_by_key(&arm, |request| request.0).map_or(0, |at| requests[at].1)
 }
 
 /// The next `size` measurements of a plan, in its proportions; past its end it is stretched.
 pub fn piece(plan: &[Request], served: &[Request], size: u64) -> Vec<Request> {
     let weights: Vec<f64> = plan.iter().map(|request| request.1 as f64).collect();
-    let have: Vec<u64> = plan.iter().map(|request| count_of(served, request.0)).collect();
+    let have: Vec<u64> = plan.iter().map(|request| requested(served, request.0)).collect();
     top_up(&weights, &have, size).into_iter().map(|(slot, count)| (plan[slot].0, count)).collect()
 }
 
@@ -100,7 +95,7 @@ impl Ledger {
     }
 
     fn push_block(&mut self, origin: Origin) -> u64 {
-        self.blocks.push_back(Planned { origin, samples: Vec::new(), readings: 0, waiting: 0 });
+        self.blocks.push_back(Planned { data: Observations { origin, samples: Vec::new(), readings: 0 }, waiting: 0 });
         self.first_block + self.blocks.len() as u64 - 1
     }
 
@@ -144,7 +139,7 @@ impl Ledger {
     fn owner(&self, table: &Table, batch: Option<u64>, (arm, count): Request) -> Result<u64> {
         let candidates = batch.map_or(self.open.range(..), |id| self.open.range(id..=id));
         let mut owners =
-            candidates.map(|(&id, (_, requests))| (id, count_of(requests, arm))).filter(|owner| owner.1 > 0);
+            candidates.map(|(&id, (_, requests))| (id, requested(requests, arm))).filter(|owner| owner.1 > 0);
         let (id, due) = owners.next().ok_or_else(|| match batch {
             Some(id) if id >= self.next_id => invalid!("batch is {id}, but no such batch was asked for"),
             Some(id) => invalid!("arm {} is not awaited in batch {id}", table.label(arm)),
@@ -210,21 +205,21 @@ impl Ledger {
     }
 
     /// The oldest block, if it is complete. With `no_more_asks`, the unserved rest of a plan is given up.
-    pub fn take_complete(&mut self, no_more_asks: bool) -> Option<Planned> {
+    pub fn take_complete(&mut self, no_more_asks: bool) -> Option<Observations> {
         let is_serving = self.serving.as_ref().is_some_and(|serving| serving.block == self.first_block);
         if self.blocks.front()?.waiting > 0 || (is_serving && !no_more_asks) {
             return None;
         }
         self.serving.take_if(|_| is_serving);
         self.first_block += 1;
-        let block = self.blocks.pop_front()?;
+        let block = self.blocks.pop_front()?.data;
         block.samples.iter().for_each(|sample| self.outstanding[sample.arm] -= sample.tally.count);
         Some(block)
     }
 
     /// Why data that are in do not count yet.
     pub fn delay(&self) -> Option<String> {
-        let held: u64 = self.blocks.iter().flat_map(|block| &block.samples).map(|sample| sample.tally.count).sum();
+        let held: u64 = self.blocks.iter().map(|block| count_of(&block.data.samples)).sum();
         let oldest = self.open.iter().next().filter(|(_, (block, _))| *block == self.first_block);
         (held > 0).then(|| match oldest {
             Some((id, (_, due))) => format!(
@@ -241,10 +236,10 @@ impl Ledger {
 
 impl Planned {
     fn take(&mut self, sample: &Sample, hides_spread: bool) {
-        match self.samples.binary_search_by_key(&sample.arm, |held| held.arm) {
-            Ok(at) => self.samples[at].tally.add(sample.tally),
-            Err(at) => self.samples.insert(at, *sample),
+        match self.data.samples.binary_search_by_key(&sample.arm, |held| held.arm) {
+            Ok(at) => self.data.samples[at].tally.add(sample.tally),
+            Err(at) => self.data.samples.insert(at, *sample),
         }
-        self.readings += if hides_spread { 1 } else { sample.tally.count };
+        self.data.readings += if hides_spread { 1 } else { sample.tally.count };
     }
 }

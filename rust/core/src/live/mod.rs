@@ -6,19 +6,19 @@ mod asking;
 mod concluding;
 mod event;
 mod file;
-pub(crate) mod ledger;
+mod ledger;
 mod replies;
 
 use std::sync::Arc;
 
+use crate::algorithm::{AnyEngine, Settings, check_budget};
 use crate::capacity::MAX_SAMPLES;
-use crate::engine::{Engine, Origin, size_of, start};
 use crate::error::{Error, Result, require};
 use crate::evidence::checks::ModelCheck;
-use crate::model::{Features, Noise, Sample, Tally};
+use crate::model::{Features, Origin, Sample, Tally, size_of};
+use crate::noise::NoiseConfig;
 use crate::question::Problem;
 use crate::report::Step;
-use crate::settings::{Settings, check_budget};
 pub use asking::Batch;
 use event::{Ending, Event};
 use ledger::Ledger;
@@ -42,7 +42,7 @@ pub struct Setup {
 pub struct Experiment {
     pub setup: Setup,
     problem: Arc<Problem>,
-    engine: Box<dyn Engine>,
+    engine: AnyEngine,
     check: Option<ModelCheck>,
     ledger: Ledger,
     budget: u64,
@@ -62,9 +62,8 @@ impl Experiment {
 
     /// Only the log's own endings count while it is replayed, so a certificate stands as it was issued.
     fn replay(setup: Setup, log: Vec<Event>, is_new_model: bool) -> Result<Self> {
-        let problem = Arc::new(Problem::new(&setup.features, &setup.settings)?);
-        let mut engine = start(&problem, &setup.settings, None)?;
-        engine.reseed(setup.seed);
+        let problem = Arc::new(setup.settings.problem(&setup.features)?);
+        let engine = AnyEngine::start(&problem, &setup.settings, None)?.seeded(setup.seed);
         let mut experiment = Self {
             engine,
             check: setup.model_check.then(|| ModelCheck::new(&problem, setup.seed)).flatten(),
@@ -96,14 +95,16 @@ impl Experiment {
     }
 
     /// A copy that goes on with all the data under another model of the same arms.
-    pub fn with_model(&self, features: Features, noise: Option<Noise>, notes: String) -> Result<Self> {
+    pub fn with_model(&self, features: Features, noise: Option<NoiseConfig>, notes: String) -> Result<Self> {
         let (found, expected) = (features.arms.len(), self.tallies.len());
         require!(
             found == expected,
             "arms has {found} rows, but the experiment has {expected} arms; give the same arms in the same order"
         );
-        let settings =
-            Settings { noise: noise.unwrap_or_else(|| self.problem.noise.clone()), ..self.setup.settings.clone() };
+        let settings = Settings {
+            noise: noise.unwrap_or_else(|| self.setup.settings.noise.clone()),
+            ..self.setup.settings.clone()
+        };
         let setup = Setup {
             features,
             settings,
@@ -143,7 +144,7 @@ impl Experiment {
 
     /// Checks an event in full before any of it takes effect.
     fn apply(&mut self, event: Event) -> Result<()> {
-        let (table, noise) = (&*self.setup.features.arms, &self.problem.noise);
+        let (table, noise) = (&*self.setup.features.arms, &*self.problem.noise);
         let received = match &event {
             Event::Ask { batch, requests, continues, plan, .. } => {
                 let committed = size_of(plan.as_ref().unwrap_or(requests)).saturating_add(size_of(requests));
@@ -164,7 +165,7 @@ impl Experiment {
             }
             Event::Totals { batch, totals } => {
                 let samples = totals.samples(table, noise, &self.tallies)?;
-                self.ledger.receive(table, *batch, &samples, totals.hides_spread(noise))?;
+                self.ledger.receive(table, *batch, &samples, totals.sums_of_squares.is_none())?;
                 samples
             }
             Event::Drop { batch, arms } => {
@@ -189,9 +190,10 @@ impl Experiment {
             }
             Event::End(ending) => {
                 require!(self.ending.is_none(), "the experiment ends twice");
-                if let Ending::Stopped { answer, certified_eps } = ending {
+                if let Ending::Stopped { answer, others, certified_eps } = ending {
                     require!(
-                        *answer < self.problem.answer_of_row.len() && certified_eps.is_none_or(|eps| eps >= 0.0),
+                        others.iter().chain([answer]).all(|row| row.0 < self.problem.answers_by_row().len())
+                            && certified_eps.is_none_or(|eps| eps >= 0.0),
                         "the stop is malformed"
                     );
                 }

@@ -5,12 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::{MAX_MAGNITUDE, MAX_SAMPLES, check_numbers};
-use crate::engine::Request;
 use crate::error::{Result, invalid, require};
-use crate::model::{Noise, Sample, Table, Tally};
-
-/// The relative error allowed for in a sum that the user computed.
-const ROUNDING: f64 = 1e-14;
+use crate::model::{Noise, Request, Sample, Table, Tails, Tally, Total};
 
 fn index<T: Copy + std::fmt::Display + TryInto<usize>>(table: &Table, at: usize, arm: T) -> Result<usize> {
     let unknown = || invalid!("arms[{at}] is {arm}, which is not an arm: they run from 0 to {}", table.len() - 1);
@@ -30,17 +26,12 @@ pub fn counted(table: &Table, arms: &[usize]) -> Result<Vec<Request>> {
 }
 
 /// One sample for each arm that occurs, in the order of the arms.
-pub fn from_values(table: &Table, noise: &Noise, arms: &[usize], values: &[f64]) -> Result<Vec<Sample>> {
+pub fn from_values(table: &Table, noise: &dyn Noise, arms: &[usize], values: &[f64]) -> Result<Vec<Sample>> {
     require!(arms.len() == values.len(), "arms has {} entries but values has {}", arms.len(), values.len());
     check_numbers(values, |at| format!("values[{at}]"))?;
-    let (low, high) = noise.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
     let mut tallies = BTreeMap::<usize, Tally>::new();
     for (at, (&arm, &value)) in arms.iter().zip(values).enumerate() {
-        require!((low..=high).contains(&value), "values[{at}] is {value}, outside the noise's range [{low}, {high}]");
-        require!(
-            *noise != Noise::Bernoulli || value == 0.0 || value == 1.0,
-            "values[{at}] is {value}, but Bernoulli outcomes are 0 or 1; use Bounded(0, 1) for shares"
-        );
+        noise.refusal(value).map_or(Ok(()), |reason| Err(invalid!("values[{at}] is {value}, {reason}")))?;
         tallies.entry(index(table, at, arm)?).or_default().add(Tally::one(value));
     }
     Ok(tallies.into_iter().map(|(arm, tally)| Sample { arm, tally }).collect())
@@ -56,11 +47,6 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// Whether the spread within each arm is unknown.
-    pub(super) fn hides_spread(&self, noise: &Noise) -> bool {
-        self.sums_of_squares.is_none() && *noise != Noise::Bernoulli
-    }
-
     /// The variance within arms, over these totals and the measurements before them.
     fn usual_variance(&self, earlier: &[Tally]) -> f64 {
         let totals = self.counts.iter().zip(&self.sums).zip(self.sums_of_squares.iter().flatten());
@@ -71,11 +57,7 @@ impl Totals {
     }
 
     /// `earlier` are the experiment's measurements so far.
-    pub(super) fn samples(&self, table: &Table, noise: &Noise, earlier: &[Tally]) -> Result<Vec<Sample>> {
-        require!(
-            noise.has_sigma() || !self.hides_spread(noise),
-            "sums_of_squares is required with Gaussian() and Bounded noise"
-        );
+    pub(super) fn samples(&self, table: &Table, noise: &dyn Noise, earlier: &[Tally]) -> Result<Vec<Sample>> {
         let squares = self.sums_of_squares.as_ref();
         for (name, len) in [
             ("counts", self.counts.len()),
@@ -102,59 +84,14 @@ impl Totals {
                 "sums_of_squares[{arm}] is {:?}",
                 square.unwrap_or_default()
             );
-            let variance = if noise.lacks_sigma() { usual } else { 1e-3 * scales[arm] * scales[arm] };
-            let tally = tally(count as u64, sum, square, noise, variance).map_err(|reason| {
-                let square = square.map_or_else(String::new, |square| format!(", sum of squares {square}"));
-                invalid!("the totals of arm {} (count {count}, sum {sum}{square}) {reason}", table.label(arm))
-            })?;
+            let variance = if noise.tails() == Tails::Unscaled { usual } else { 1e-3 * scales[arm] * scales[arm] };
+            let tally =
+                noise.tally(Total { count: count as u64, sum, squares: square, variance }).map_err(|reason| {
+                    let square = square.map_or_else(String::new, |square| format!(", sum of squares {square}"));
+                    invalid!("the totals of arm {} (count {count}, sum {sum}{square}) {reason}", table.label(arm))
+                })?;
             samples.extend((count > 0).then_some(Sample { arm, tally }));
         }
         Ok(samples)
     }
-}
-
-/// Rounding in the spread is harmless while it is small beside `variance` for each measurement.
-fn tally(
-    count: u64,
-    sum: f64,
-    squares: Option<f64>,
-    noise: &Noise,
-    variance: f64,
-) -> std::result::Result<Tally, &'static str> {
-    let unless = |holds: bool, reason| if holds { Ok(()) } else { Err(reason) };
-    if count == 0 {
-        return unless(sum == 0.0 && squares.unwrap_or(0.0) == 0.0, "are impossible without measurements")
-            .map(|()| Tally::default());
-    }
-    let (size, mut mean) = (count as f64, sum / count as f64);
-    let mut most = if count == 1 { 0.0 } else { f64::INFINITY };
-    if let Some((low, high)) = noise.bounds() {
-        let slack = ROUNDING * size.sqrt() * low.abs().max(high.abs());
-        unless(
-            (low - slack..=high + slack).contains(&mean),
-            "are impossible: their mean is outside the noise's range",
-        )?;
-        mean = mean.clamp(low, high);
-        most = most.min(size * (high - mean) * (mean - low));
-    }
-    if *noise == Noise::Bernoulli {
-        unless(
-            sum.fract() == 0.0 && squares.is_none_or(|squares| squares == sum),
-            "are impossible for outcomes of 0 and 1",
-        )?;
-        return Ok(Tally { count, mean, spread: most });
-    }
-    let Some(squares) = squares else { return Ok(Tally { count, mean, spread: 0.0 }) };
-    // Totals that were kept in single precision are off by more than rounding here, but are not impossible.
-    let (spread, error, leeway) = (squares - sum * mean, ROUNDING * squares.abs(), 1e-6 * squares.abs());
-    unless(spread >= -leeway, "are impossible: the sum of squares is below sum²/count")?;
-    unless(spread <= most + leeway, "are impossible: the sum of squares is too large for that count, mean and range")?;
-    let is_exact = squares < 9e15 / size && squares.fract() == 0.0 && sum.fract() == 0.0 && squares * size == sum * sum;
-    let doubt = error.max(-spread);
-    let yardstick = spread.max(size * variance);
-    unless(
-        count == 1 || is_exact || doubt <= 0.01 * yardstick,
-        "have lost their spread to rounding; subtract a constant from the values, or tell them one by one",
-    )?;
-    Ok(Tally { count, mean, spread: if is_exact { 0.0 } else { (spread.max(0.0) + doubt).min(most) } })
 }

@@ -10,10 +10,13 @@ use super::{Features, Table};
 use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::{Factor, Rows, Span, Vector};
-use crate::question::Goal;
 
 /// Only a direction that is lost to rounding is dropped. One that is barely above it is kept, or the arms are refused.
 const RANK_TOLERANCE: f64 = 3e-14;
+
+/// A row of the user's answers. Inside, an answer is a `usize` that numbers the distinct ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Row(pub usize);
 
 #[derive(Debug)]
 pub struct Geometry {
@@ -30,9 +33,8 @@ pub struct Geometry {
     /// L: the longest arm in the user's coordinates, over its noise scale.
     pub longest_arm: f64,
     /// The user's first row for each distinct answer.
-    pub row_of_answer: Vec<usize>,
-    /// The distinct answer of each of the user's rows.
-    pub answer_of_row: Vec<usize>,
+    row_of_answer: Vec<usize>,
+    answer_of_row: Vec<usize>,
     /// Whether the arms can measure the answers' means, and not just their differences.
     pub means_are_measurable: bool,
     pub void_rivals: Option<Arc<[u32]>>,
@@ -42,7 +44,8 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    pub fn new(features: &Features, scales: Vec<f64>, goal: &Goal) -> Result<Self> {
+    /// If means are compared by their `ratio`, an answer that is that multiple of another is no rival of it.
+    pub fn new(features: &Features, scales: Vec<f64>, ratio: Option<f64>) -> Result<Self> {
         let length = |arm: usize| features.arms.row(arm).iter().map(|v| v * v).sum::<f64>().sqrt() / scales[arm];
         let longest_arm = (0..scales.len()).map(length).fold(0.0, f64::max);
         let offsets = Offsets::find(&features.arms);
@@ -51,7 +54,7 @@ impl Geometry {
         let unit = scales.iter().copied().fold(0.0, f64::max);
         let boosts: Vec<f64> = scales.iter().map(|scale| unit / scale).collect();
         let columns = inverse_column_scales(table, choices);
-        let (row_of_answer, answer_of_row, void_rivals) = distinct_answers(choices, &columns, goal)?;
+        let (row_of_answer, answer_of_row, void_rivals) = distinct_answers(choices, &columns, ratio)?;
 
         let (map, basis, means_are_measurable) = if table.is_diagonal() {
             let entries = Vector::from_fn(table.len(), |arm| 1.0 / (table.row(arm)[arm] * boosts[arm]));
@@ -59,7 +62,7 @@ impl Geometry {
         } else {
             let mut vectors: Vec<Vector> = (0..table.len()).map(|arm| scaled(table.row(arm), &columns)).collect();
             let span = Span::within(&vectors, RANK_TOLERANCE)?;
-            let measurable = check_span(&span, features, &columns, goal)?;
+            let measurable = check_span(&span, features, &columns, ratio)?;
             require!(span.rank() > 0, "every row of arms is zero, so nothing can be measured");
             vectors.iter_mut().zip(&boosts).for_each(|(vector, &boost)| vector.scale(boost));
             let whitening = span.whitening(&vectors)?;
@@ -103,6 +106,15 @@ impl Geometry {
         self.arms.dimension()
     }
 
+    pub fn row_of(&self, answer: usize) -> Row {
+        Row(self.row_of_answer[answer])
+    }
+
+    /// The distinct answer of each of the user's rows.
+    pub fn answers_by_row(&self) -> &[usize] {
+        &self.answer_of_row
+    }
+
     /// A parameter in the user's coordinates and units.
     pub fn user_parameter(&self, parameter: &Vector) -> Vec<f64> {
         let mut raw = Vector::zeros(self.map.dimension());
@@ -140,7 +152,7 @@ fn inverse_column_scales(arms: &Table, answers: &Table) -> Vec<f64> {
 type Distinct = (Vec<usize>, Vec<usize>, Option<Arc<[u32]>>);
 
 /// Merges duplicates, and pairs each answer with the rival whose direction is zero, if there is one.
-fn distinct_answers(table: &Table, columns: &[f64], goal: &Goal) -> Result<Distinct> {
+fn distinct_answers(table: &Table, columns: &[f64], ratio: Option<f64>) -> Result<Distinct> {
     let twins = Twins::new(table, columns);
     let (mut row_of_answer, mut answer_of_row) = (Vec::new(), Vec::with_capacity(table.len()));
     let mut answer_of_twin = vec![None; table.len()];
@@ -151,9 +163,9 @@ fn distinct_answers(table: &Table, columns: &[f64], goal: &Goal) -> Result<Disti
         }));
     }
     let mut void_rivals: Vec<u32> = (0..row_of_answer.len() as u32).collect();
-    if goal.own != goal.rival {
+    if let Some(ratio) = ratio.filter(|&ratio| ratio != 1.0) {
         for (void, &row) in void_rivals.iter_mut().zip(&row_of_answer) {
-            *void = twins.find(row, goal.own / goal.rival)?.map_or(*void, |twin| answer_of_row[twin] as u32);
+            *void = twins.find(row, ratio)?.map_or(*void, |twin| answer_of_row[twin] as u32);
         }
     }
     let any = void_rivals.iter().enumerate().any(|(answer, &void)| void as usize != answer);
@@ -161,7 +173,7 @@ fn distinct_answers(table: &Table, columns: &[f64], goal: &Goal) -> Result<Disti
 }
 
 /// Refuses a direction that the arms cannot measure. Returns whether the answers themselves are in the span.
-fn check_span(span: &Span, features: &Features, columns: &[f64], goal: &Goal) -> Result<bool> {
+fn check_span(span: &Span, features: &Features, columns: &[f64], ratio: Option<f64>) -> Result<bool> {
     let Some(table) = features.answers.as_deref().filter(|table| span.rank() < table.columns) else {
         return Ok(true);
     };
@@ -181,7 +193,7 @@ fn check_span(span: &Span, features: &Features, columns: &[f64], goal: &Goal) ->
     let (shared, shared_size) = outside(nearest)?;
     for row in (0..table.len()).filter(|&row| table.row(row) != table.row(nearest)) {
         let (mut residual, size) = outside(row)?;
-        if !goal.is_multiplicative() {
+        if ratio.is_none() {
             residual.add_scaled(-1.0, &shared);
         }
         require!(

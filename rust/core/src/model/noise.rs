@@ -1,58 +1,107 @@
-//! What the algorithm is told about the noise.
+//! The contract of a noise model: all that the rest of the core may know of one. `noise/` has the models.
 
-use serde::{Deserialize, Serialize};
+use std::fmt::Debug;
 
-use crate::capacity::{MAX_MAGNITUDE, check_numbers};
-use crate::error::{Result, require};
+use super::{Fit, Geometry, History, Law, Sample, Shape, Table, Tally, Total};
+use crate::error::Result;
+use crate::linalg::Vector;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
-pub enum Noise {
-    /// One σ, one per arm, or `None` for one that is unknown.
-    Gaussian {
-        sigma: Option<Vec<f64>>,
-    },
-    Bounded {
-        low: f64,
-        high: f64,
-    },
-    Bernoulli,
+pub trait Noise: Debug + Send + Sync {
+    /// What each arm's values are divided by: σ, half the range, or 1 when nothing is known.
+    fn scales(&self, arms: usize) -> Result<Vec<f64>>;
+
+    fn tails(&self) -> Tails;
+
+    /// The least and the greatest outcome.
+    fn range(&self) -> Option<(f64, f64)> {
+        None
+    }
+
+    /// Why `value` is no possible outcome, if it is not.
+    fn refusal(&self, _value: f64) -> Option<String> {
+        None
+    }
+
+    /// A reported total as a tally, or what is wrong with it.
+    fn tally(&self, total: Total) -> std::result::Result<Tally, &'static str>;
+
+    /// Revises the guesses for the next batch. Any guess is valid.
+    fn guess(&self, _pooled: &Pooled, _guesses: &mut Guesses) {}
+
+    /// What a bet must know of one batch. `fit` is the batch's own, weighted by the `guesses` made before it.
+    fn spread(&self, geometry: &Geometry, samples: &[Sample], fit: &Fit, guesses: &Guesses) -> Box<dyn Spread>;
+
+    /// Why the data contradict this noise, if they do.
+    fn fault(&self, _data: &Checked) -> Option<String> {
+        None
+    }
+
+    /// The logarithm of an e-value against the linear model.
+    fn misfit(&self, data: &Checked, fit: &Fit) -> Result<f64>;
+
+    /// What a simulation draws from, for an arm of this mean and scale.
+    fn law(&self, mean: f64, scale: f64, shape: Option<Shape>) -> Result<Law>;
 }
 
-impl Noise {
-    pub fn bounds(&self) -> Option<(f64, f64)> {
-        match *self {
-            Self::Gaussian { .. } => None,
-            Self::Bounded { low, high } => Some((low, high)),
-            Self::Bernoulli => Some((0.0, 1.0)),
-        }
-    }
+/// What is known of a scaled value's distance from its mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tails {
+    Gaussian,
+    SubGaussian,
+    /// Its size is left to the data.
+    Unscaled,
+}
 
-    pub fn has_sigma(&self) -> bool {
-        matches!(self, Self::Gaussian { sigma: Some(_) })
-    }
+/// What is guessed of each arm before a batch.
+#[derive(Clone, Debug)]
+pub struct Guesses {
+    /// One over its variance, in units of its noise scale.
+    pub precisions: Vector,
+    /// Its mean, in the user's units.
+    pub centres: Vector,
+}
 
-    pub fn lacks_sigma(&self) -> bool {
-        matches!(self, Self::Gaussian { sigma: None })
-    }
+/// All the data so far, and their fit.
+pub struct Pooled<'a> {
+    pub geometry: &'a Geometry,
+    pub tallies: &'a [Tally],
+    pub total: u64,
+    pub fit: &'a Fit,
+    /// The residual sum of squares.
+    pub squares: f64,
+}
 
-    /// What each arm's values are divided by: σ, half the range, or 1 when nothing is known.
-    pub fn scales(&self, arms: usize) -> Result<Vec<f64>> {
-        if let Some((low, high)) = self.bounds() {
-            check_numbers(&[low, high], |at| ["noise: low", "noise: high"][at].to_owned())?;
-            require!(high - low >= 1.0 / MAX_MAGNITUDE, "noise: low ({low}) must be below high ({high})");
-            return Ok(vec![(high - low) / 2.0; arms]);
-        }
-        let Self::Gaussian { sigma: Some(sigma) } = self else { return Ok(vec![1.0; arms]) };
-        require!([1, arms].contains(&sigma.len()), "noise: sigma has {} entries for {arms} arms", sigma.len());
-        for value in sigma {
-            require!(
-                (1.0 / MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(value),
-                "noise: sigma is {value:?}; it must be positive, between 1e-60 and 1e60"
-            );
-        }
-        let (least, most) = sigma.iter().fold((f64::MAX, 0.0_f64), |(l, m), &s| (l.min(s), m.max(s)));
-        require!(most <= 1e8 * least, "noise: sigma runs from {least:e} to {most:e}; the limit is a ratio of 1e8");
-        Ok(sigma.iter().copied().cycle().take(arms).collect())
-    }
+/// What the model check has seen.
+pub struct Checked<'a> {
+    pub geometry: &'a Geometry,
+    pub arms: &'a Table,
+    pub samples: &'a [Sample],
+    pub history: &'a History,
+    /// See [`Observations::readings`].
+    pub readings: f64,
+}
+
+/// The spread of one batch's values.
+pub trait Spread: Debug + Send + Sync {
+    /// The risk in the score iĝ of one comparison; `None` if the batch says nothing of it.
+    fn risk(&self, weighing: &mut dyn Weighing) -> Option<Risk>;
+}
+
+/// How a batch's measurements make up a score.
+pub trait Weighing {
+    /// i: one over the variance of ĝ, were the guesses right.
+    fn information(&self) -> f64;
+
+    /// For each sample that counts: its place in the batch, and kₐ, the weight of one of its measurements.
+    fn weights(&mut self) -> &[(usize, f64)];
+}
+
+/// A bet λ is multiplied by exp(λ·score − λ²·penalty/2), if `reach` is 0.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Risk {
+    pub penalty: f64,
+    /// c, for bounded outcomes: the most that one measurement can lower the score, below its guess.
+    pub reach: f64,
+    /// The squares Q that the score is studentised by, and their degrees of freedom ν.
+    pub studentised: Option<(f64, f64)>,
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::linalg::simd::*;
 use crate::linalg::{Rows, Vector};
+use crate::model::Geometry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -16,13 +17,12 @@ pub enum Optimality {
 
 #[derive(Clone, Debug)]
 pub struct Goal {
-    pub optimality: Optimality,
+    optimality: Optimality,
     /// ε as the user gave it.
-    pub eps: f64,
-    /// 1 to maximise, −1 to minimise.
-    pub own: f64,
-    pub rival: f64,
-    pub offset: f64,
+    eps: f64,
+    own: f64,
+    rival: f64,
+    offset: f64,
     unit: f64,
     /// For each answer, the rival whose direction is zero, or the answer itself.
     void_rivals: Option<Arc<[u32]>>,
@@ -38,8 +38,10 @@ impl Goal {
         Self { optimality, eps, own, rival, offset, unit: 1.0, void_rivals: None }
     }
 
-    pub(super) fn in_units_of(self, unit: f64) -> Self {
-        Self { offset: self.offset / unit, unit, ..self }
+    /// The goal in the working units of `geometry`.
+    pub fn on(self, geometry: &Geometry) -> Self {
+        let (unit, void_rivals) = (geometry.unit, geometry.void_rivals.clone());
+        Self { offset: self.offset / unit, unit, void_rivals, ..self }
     }
 
     /// The goal for means that are multiplied by `scale`.
@@ -47,16 +49,44 @@ impl Goal {
         Self { offset: self.offset * scale, unit: self.unit / scale, ..self.clone() }
     }
 
-    pub(super) fn skipping(self, void_rivals: Option<Arc<[u32]>>) -> Self {
-        Self { void_rivals, ..self }
-    }
-
     /// The same goal at another ε.
     pub fn with_eps(&self, eps: f64) -> Self {
         if eps == self.eps {
             return self.clone();
         }
-        Self::new(self.optimality, self.own < 0.0, eps).in_units_of(self.unit)
+        let new = Self::new(self.optimality, self.own < 0.0, eps);
+        Self { offset: new.offset / self.unit, unit: self.unit, ..new }
+    }
+
+    /// The same directions, with another offset in working units.
+    pub fn with_offset(&self, offset: f64) -> Self {
+        Self { offset, ..self.clone() }
+    }
+
+    pub fn eps(&self) -> f64 {
+        self.eps
+    }
+
+    /// 1 to maximise, −1 to minimise.
+    #[inline(always)]
+    pub fn sign(&self) -> f64 {
+        self.own
+    }
+
+    /// What a rival is multiplied by before it is taken off.
+    #[inline(always)]
+    pub fn slope(&self) -> f64 {
+        self.rival
+    }
+
+    pub fn offset(&self) -> f64 {
+        self.offset
+    }
+
+    /// y, as (answer, multiple) terms.
+    #[inline(always)]
+    pub fn terms(&self, answer: usize, rival: usize) -> [(usize, f64); 2] {
+        [(answer, self.own), (rival, -self.rival)]
     }
 
     pub fn is_multiplicative(&self) -> bool {
@@ -110,7 +140,7 @@ impl Goal {
     /// y.
     #[inline]
     pub fn direction(&self, answers: &Rows, answer: usize, rival: usize, out: &mut Vector) {
-        answers.combine([(answer, self.own), (rival, -self.rival)], out);
+        answers.combine(self.terms(answer, rival), out);
     }
 
     pub fn greedy(&self, means: &Vector) -> usize {
@@ -130,7 +160,7 @@ impl Goal {
 
     /// The rival with the least cost max(g,0)²/(2·variance), and that cost; infinite if there is no rival.
     pub fn cheapest(&self, answer: usize, means: &Vector, variances: &Vector) -> (usize, f64) {
-        vectorized!(simd => self.cheapest_in(simd, (answer, answer), means, variances))
+        vectorized!(simd => self.cheapest_in(simd, answer, answer, means, variances))
     }
 
     /// `hint` is an answer that is likely to be the cheapest rival.
@@ -138,7 +168,8 @@ impl Goal {
     pub fn cheapest_in<C: Cpu>(
         &self,
         cpu: C,
-        (answer, hint): (usize, usize),
+        answer: usize,
+        hint: usize,
         means: &Vector,
         variances: &Vector,
     ) -> (usize, f64) {
@@ -197,7 +228,7 @@ mod tests {
             let costs = goal.rivals(answer, 70).map(|rival| (rival, cost(rival)));
             let expected = costs.fold((0, f64::INFINITY), |least, next| if next.1 < least.1 { next } else { least });
             for hint in 0..75 {
-                assert_eq!(vectorized!(simd => goal.cheapest_in(simd, (answer, hint), &means, &variances)), expected);
+                assert_eq!(vectorized!(simd => goal.cheapest_in(simd, answer, hint, &means, &variances)), expected);
             }
         }
     }

@@ -1,39 +1,31 @@
-//! What is asked: the arms and answers in working coordinates, the goal, the noise and the risk.
+//! What is asked. A question is a set of comparisons to settle, and a way to share δ among them.
+//! A new one is a file that implements [`Question`], and a variant of [`QuestionConfig`].
 
+mod best;
+mod contract;
 mod goal;
+mod problem;
 
+use std::sync::Arc;
+
+pub use contract::{Claim, Pair, Question};
 pub use goal::{Goal, Optimality};
+pub use problem::Problem;
+use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
-use crate::model::{Features, Geometry, Noise};
-use crate::settings::Settings;
+use best::Best;
 
-#[derive(Debug)]
-pub struct Problem {
-    pub geometry: Geometry,
-    pub goal: Goal,
-    pub noise: Noise,
-    /// δ.
-    pub delta: f64,
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum QuestionConfig {
+    #[default]
+    Best,
 }
 
-impl Problem {
-    pub fn new(features: &Features, settings: &Settings) -> Result<Self> {
-        features.check()?;
-        settings.check()?;
-        let scales = settings.noise.scales(features.arms.len())?;
-        let goal = Goal::new(settings.optimality, settings.minimize, settings.eps);
-        let geometry = Geometry::new(features, scales, &goal)?;
-        let goal = goal.in_units_of(geometry.unit).skipping(geometry.void_rivals.clone());
-        Ok(Self { geometry, goal, noise: settings.noise.clone(), delta: settings.delta })
-    }
-}
-
-impl std::ops::Deref for Problem {
-    type Target = Geometry;
-
-    #[inline(always)]
-    fn deref(&self) -> &Geometry {
-        &self.geometry
+impl QuestionConfig {
+    pub fn question(&self) -> Arc<dyn Question> {
+        match self {
+            Self::Best => Arc::new(Best),
+        }
     }
 }

@@ -1,39 +1,42 @@
 //! An engine driven by a simulated environment.
 
-mod environment;
 mod study;
 #[cfg(test)]
 mod tests;
 
-use std::any::Any;
 use std::sync::Arc;
 
+use crate::algorithm::{AnyEngine, Settings};
 use crate::capacity::{MAX_ENTRIES, check_numbers};
 use crate::design::{CharacteristicTime, characteristic_time};
-use crate::engine::sequential::Sequential;
-use crate::engine::{Engine, Origin, Outstanding, batches_in, start};
+use crate::engine::Engine;
 use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::{Factor, Vector};
-use crate::model::{Features, Sample, Table};
-use crate::question::Problem;
+use crate::model::{Features, Law, Noise, Origin, Outstanding, Row, Sample, Shape, Table, Tails};
+use crate::noise::NoiseConfig;
+use crate::question::{Pair, Problem};
 use crate::random::{Stream, stream};
 use crate::report::{Report, Status, Step};
-use crate::settings::Settings;
-pub use environment::Draws;
-use environment::Environment;
-pub use study::{Row, Study, check_size, study};
+pub use study::{RunSummary, Runs, check_size, study};
 
 /// Means this close, beside the terms that they are sums of, are equal but for rounding.
 const ROUNDING: f64 = 1e-14;
+
+/// The true noise.
+#[derive(serde::Deserialize)]
+pub struct Draws {
+    noise: NoiseConfig,
+    shape: Option<Shape>,
+}
 
 /// A problem whose μ is known.
 #[derive(Debug)]
 pub struct Instance {
     features: Features,
     mu: Vec<f64>,
-    draws: Draws,
-    environment: Environment,
+    noise: Arc<dyn Noise>,
+    laws: Vec<Law>,
 }
 
 impl Instance {
@@ -48,7 +51,18 @@ impl Instance {
         check_numbers(&mu, |at| format!("mu[{at}]"))?;
         let means: Vec<f64> = (0..features.arms.len()).map(|arm| mean(&features.arms, arm, &mu).0).collect();
         check_numbers(&means, |arm| format!("the mean that mu gives arm {arm}"))?;
-        Ok(Self { environment: Environment::new(&features.arms, &means, &draws)?, features, mu, draws })
+        let noise = draws.noise.model();
+        let (low, high) = noise.range().unwrap_or((f64::MIN / 2.0, f64::MAX / 2.0));
+        let law = |(arm, (mean, scale)): (usize, (f64, f64))| {
+            require!(
+                (mean - mean.clamp(low, high)).abs() <= 1e-12 * (high - low),
+                "mu gives arm {} the mean {mean}, outside the noise's range [{low}, {high}]",
+                features.arms.label(arm)
+            );
+            noise.law(mean, scale, draws.shape)
+        };
+        let laws = means.iter().copied().zip(noise.scales(means.len())?).enumerate().map(law).collect::<Result<_>>()?;
+        Ok(Self { features, mu, noise, laws })
     }
 }
 
@@ -76,19 +90,20 @@ pub struct Simulation {
     /// The answers' true means in working units, and the rounding error in their differences.
     means: Vector,
     rounding: f64,
-    engine: Box<dyn Engine>,
+    engine: AnyEngine,
     budget: u64,
 }
 
 impl Simulation {
     pub fn new(instance: Arc<Instance>, settings: &Settings) -> Result<Self> {
-        let problem = Arc::new(Problem::new(&instance.features, settings)?);
-        if let Some((low, high)) = settings.noise.bounds() {
-            let fits = instance.draws.noise.bounds().is_some_and(|(least, most)| low <= least && most <= high);
+        let problem = Arc::new(settings.problem(&instance.features)?);
+        if let Some((low, high)) = problem.noise.range() {
+            let fits = instance.noise.range().is_some_and(|(least, most)| low <= least && most <= high);
             require!(fits, "assume: the instance's outcomes do not all lie in [{low}, {high}]");
         }
         let answers = instance.features.answers();
-        let truths: Vec<_> = problem.row_of_answer.iter().map(|&row| mean(answers, row, &instance.mu)).collect();
+        let truths: Vec<_> =
+            (0..problem.answers.len()).map(|at| mean(answers, problem.row_of(at).0, &instance.mu)).collect();
         let means = Vector::from_fn(truths.len(), |answer| truths[answer].0 / problem.unit);
         let best = problem.goal.greedy(&means);
         require!(
@@ -96,7 +111,7 @@ impl Simulation {
             "optimality=\"multiplicative\" needs a positive best value, but mu makes it {}",
             truths[best].0
         );
-        let engine = start(&problem, settings, Some(&means))?;
+        let engine = AnyEngine::start(&problem, settings, Some(&means))?;
         let (rounding, budget) = (2.0 * ROUNDING * truths[best].1 / problem.unit, settings.budget());
         Ok(Self { instance, problem, means, rounding, engine, budget })
     }
@@ -105,10 +120,10 @@ impl Simulation {
     pub fn check_ends(&self) -> Result<()> {
         let (problem, best) = (&self.problem, self.problem.goal.greedy(&self.means));
         let is_tied = |&other: &usize| other != best && (self.means[other] - self.means[best]).abs() <= self.rounding;
-        let endless = self.engine.needs_unique_best() && self.budget == crate::capacity::MAX_SAMPLES;
+        let endless = self.engine.terms().needs_unique_best && self.budget == crate::capacity::MAX_SAMPLES;
         if let Some(other) = (0..self.means.len()).find(is_tied).filter(|_| endless) {
             let [best, other] =
-                [best, other].map(|answer| self.instance.features.answers().label(problem.row_of_answer[answer]));
+                [best, other].map(|answer| self.instance.features.answers().label(problem.row_of(answer).0));
             require!(
                 false,
                 "answers {best} and {other} are tied for best, so a test at eps = 0 would never stop; \
@@ -119,31 +134,29 @@ impl Simulation {
     }
 
     pub fn is_proved(&self) -> bool {
-        self.engine.test().1
+        self.engine.terms().is_proved
     }
 
     pub fn characteristic_time(&self, tolerance: f64) -> Result<CharacteristicTime> {
         require!(
-            self.problem.noise.has_sigma(),
+            self.problem.noise.tails() == Tails::Gaussian,
             "noise: the characteristic time is a lower bound only for Gaussian noise"
         );
         let mut time = characteristic_time(&self.problem, &self.means, tolerance)?;
         if self.check_ends().is_err() {
             (time.value, time.lower, time.greedy_value) = (f64::INFINITY, f64::INFINITY, f64::INFINITY);
         }
-        Ok(CharacteristicTime { answer: self.problem.row_of_answer[time.answer], ..time })
+        Ok(CharacteristicTime { answer: self.problem.row_of(time.answer).0, ..time })
     }
 
     pub fn run(&self, seed: u64, tracing: Tracing) -> Result<Report> {
         let problem = &self.problem;
-        let mut engine = self.engine.clone();
-        engine.reseed(seed);
-        // A small round is so short that calls through the trait object would be a tenth of it.
-        let (batches, trace) = match (&mut *engine as &mut dyn Any).downcast_mut::<Sequential>() {
-            Some(sequential) => self.drive(sequential, seed, tracing)?,
-            None => self.drive(&mut *engine, seed, tracing)?,
+        let mut engine = self.engine.clone().seeded(seed);
+        let (batches, trace) = match &mut engine {
+            AnyEngine::Sequential(engine) => self.drive(&mut **engine, seed, tracing)?,
+            AnyEngine::Batched(engine) => self.drive(&mut **engine, seed, tracing)?,
         };
-        let verdict = engine.verdict();
+        let verdict = engine.verdict().cloned();
         let mut report = Report {
             status: if verdict.is_some() { Status::Stopped } else { Status::Budget },
             tallies: engine.tallies().to_vec(),
@@ -157,30 +170,30 @@ impl Simulation {
             verdict,
             fixed_eps: None,
         };
-        let (pick, best) = (report.pick()?, problem.goal.greedy(&self.means));
-        report.correct =
-            Some(pick == best || problem.goal.margin(self.means[pick], self.means[best]) >= -self.rounding);
+        let holds =
+            |pair: &Pair| problem.goal.margin(self.means[pair.answer], self.means[pair.rival]) >= -self.rounding;
+        report.correct = Some(problem.comparisons(&report.claim()?).iter().all(holds));
         Ok(report)
     }
 
     /// Asks and tells until the end. Returns the number of batches, and the trace.
-    fn drive<E: Engine + ?Sized>(&self, engine: &mut E, seed: u64, tracing: Tracing) -> Result<(u64, Vec<Step>)> {
+    fn drive(&self, engine: &mut impl Engine, seed: u64, tracing: Tracing) -> Result<(u64, Vec<Step>)> {
         let (problem, mut random) = (&self.problem, stream(seed, Stream::Environment));
         let (mut requests, mut samples, mut trace) = (Vec::new(), Vec::new(), Vec::new());
-        let (max_batches, fixed_size) = (engine.max_batches(), engine.fixed_size());
+        let terms = engine.terms();
         let (mut total, mut batches, mut work) = (0, 0, 0);
         let round_work = Factor::work(&problem.arms, &problem.answers);
-        while engine.verdict().is_none() && total < self.budget && batches < max_batches {
+        while engine.verdict().is_none() && total < self.budget && batches < terms.max_batches {
             let outstanding = Outstanding { counts: &[], batches };
             let size = engine.wanted(self.budget - total, outstanding)?;
             engine.plan(size, outstanding, &mut requests)?;
             samples.clear();
             for &(arm, count) in &requests {
-                samples.push(Sample { arm, tally: self.instance.environment.measure(arm, count, &mut random) });
+                samples.push(Sample { arm, tally: self.instance.laws[arm].measure(count, &mut random) });
             }
             engine.absorb(&samples, Origin::Asked)?;
             total += size;
-            batches += batches_in(size, fixed_size);
+            batches += terms.batches_in(size);
             work += round_work;
             if work > 1 << 14 {
                 interrupt::spend(std::mem::take(&mut work))?;
@@ -195,7 +208,7 @@ impl Simulation {
     #[cold]
     fn record(
         &self,
-        engine: &mut (impl Engine + ?Sized),
+        engine: &mut impl Engine,
         total: u64,
         batch: Option<&Vec<Sample>>,
         trace: &mut Vec<Step>,
@@ -208,8 +221,8 @@ impl Simulation {
         );
         let unknown = Step {
             samples: total,
-            answer: 0,
-            rival: 0,
+            answer: Row(0),
+            rival: Row(0),
             evidence: f64::NEG_INFINITY,
             boundary: engine.boundary(),
             batch: Vec::new(),

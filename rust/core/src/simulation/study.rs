@@ -9,18 +9,18 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::{Instance, Simulation, Tracing};
+use crate::algorithm::Settings;
 use crate::capacity::MAX_ENTRIES;
 use crate::error::{Error, Result, invalid, require};
 use crate::interrupt;
 use crate::random::run_seed;
 use crate::report::Status;
-use crate::settings::Settings;
 
 const MAX_THREADS: usize = 1024;
 const POLL: Duration = Duration::from_millis(40);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Row {
+pub struct RunSummary {
     pub seed: u64,
     pub samples: u64,
     pub batches: u64,
@@ -31,19 +31,26 @@ pub struct Row {
 }
 
 pub struct Study {
-    pub rows: Vec<Row>,
+    pub rows: Vec<RunSummary>,
     /// `arms` for each run; zero-padded for an instance with fewer.
     pub counts: Vec<u64>,
     pub arms: usize,
 }
 
-/// Makes the runs `indexes` of a study that gives `runs_each` to one instance after another.
+/// Some of the runs of a study that gives `runs_each` to one instance after another.
+pub struct Runs {
+    pub indexes: Range<u64>,
+    pub runs_each: u64,
+    pub seed: u64,
+}
+
 /// `instances` begins with that of the first run made.
 ///
 /// The calling thread only waits, and passes the number of finished runs to `watch`, which cancels by returning false.
 pub fn study(
-    (instances, settings): (&[Arc<Instance>], &Settings),
-    (indexes, runs_each, seed): (Range<u64>, u64, u64),
+    instances: &[Arc<Instance>],
+    settings: &Settings,
+    Runs { indexes, runs_each, seed }: Runs,
     threads: Option<usize>,
     mut watch: impl FnMut(u64) -> bool,
 ) -> Result<Study> {
@@ -54,7 +61,8 @@ pub fn study(
     require!(indexes.end <= runs_each.saturating_mul(skipped + instances.len() as u64), "runs: there is no such run");
     let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     require!((1..=MAX_THREADS).contains(&threads), "threads is {threads}; it must be between 1 and {MAX_THREADS}");
-    let mut study = Study { rows: vec![Row::default(); runs as usize], counts: vec![0; runs as usize * arms], arms };
+    let mut study =
+        Study { rows: vec![RunSummary::default(); runs as usize], counts: vec![0; runs as usize * arms], arms };
 
     let (cancelled, finished) = (Arc::new(AtomicBool::new(false)), AtomicU64::new(0));
     let cancellable = |work: &mut dyn FnMut() -> Result<()>| {
@@ -79,7 +87,7 @@ pub fn study(
         groups.extend(taken.0.zip(taken.1).map(|(rows, counts)| (start, rows, counts)));
         start += len;
     }
-    let run_group = |(start, rows, counts): (u64, &mut [Row], &mut [u64])| {
+    let run_group = |(start, rows, counts): (u64, &mut [RunSummary], &mut [u64])| {
         let mut prepared = None;
         let instance = &instances[(start / runs_each - skipped) as usize];
         cancellable(&mut || prepared.insert(Simulation::new(Arc::clone(instance), settings)?).check_ends())
@@ -93,11 +101,11 @@ pub fn study(
             let mut run = || {
                 let report = simulation.run(run_seed(seed, start + offset as u64), Tracing::Off)?;
                 counts.iter_mut().zip(&report.tallies).for_each(|(count, tally)| *count = tally.count);
-                *row = Row {
+                *row = RunSummary {
                     seed: report.seed,
                     samples: report.samples(),
                     batches: report.batches,
-                    answer: report.answer()?,
+                    answer: report.chosen()?[0].0,
                     correct: report.correct == Some(true),
                     stopped: report.status == Status::Stopped,
                     certified: report.certified(),

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Instance, Simulation, Tracing};
+use crate::json::from_json;
 use crate::model::{Features, Table};
 use crate::random::generic_weight;
-use crate::settings::{Settings, from_json};
 
 fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
     let values: Vec<f64> = (0..dimension * arms).map(|at| generic_weight(at) - 0.75).collect();
@@ -20,7 +20,7 @@ fn allocations(dimension: usize, arms: usize, rounds: usize) -> u64 {
         "screening": true}}}}}}"#,
         arms + rounds
     );
-    let simulation = Simulation::new(Arc::new(instance), &Settings::from_json(&settings).unwrap()).unwrap();
+    let simulation = Simulation::new(Arc::new(instance), &from_json(&settings).unwrap()).unwrap();
     let run = || assert_eq!(simulation.run(0, Tracing::Off).unwrap().samples(), (arms + rounds) as u64);
     run();
     allocation_counter::measure(run).count_total

@@ -3,53 +3,51 @@
 
 mod plan;
 mod planner;
-pub mod pool;
-pub mod stakes;
+mod pool;
+mod reserve;
+mod tuning;
 
 use std::sync::Arc;
 
-use super::sequential::Recommend;
-use super::{Details, Engine, Origin, Outstanding, Request, Standing, batches_in};
+use super::{Details, Engine, Findings, Standing, Terms, Traced};
 use crate::capacity::MAX_SAMPLES;
 use crate::error::{Result, require};
-use crate::evidence::betting::book::{Book, OpenClaim};
-use crate::evidence::betting::record::Record;
+use crate::evidence::betting::{Book, OpenClaim, Record};
 use crate::evidence::inversion::Pick;
-use crate::evidence::threshold::ThresholdName;
-use crate::model::{Sample, Tally};
-use crate::question::Problem;
-use crate::settings::Settings;
+use crate::model::{Origin, Outstanding, Request, Sample, Tally, count_of};
+use crate::question::{Claim, Pair, Problem};
 use plan::Plan;
 use planner::{Caution, Planner, least_size};
 use pool::Pool;
+use reserve::Reserve;
 use serde::{Deserialize, Serialize};
-use stakes::Reserve;
+use tuning::Tuning;
 
 /// A full trace has the stakes of the pairs among this many answers.
 const TRACED_ANSWERS: usize = 32;
 /// Open claims of former candidates are dropped once they hold this many open comparisons in all.
 const SPARE_COMPARISONS: usize = 20_000;
-/// A batch takes this share of the samples that seem to be needed, and at most this share of those so far.
-const SHARE_OF_NEED: f64 = 0.3;
-const MOST_GROWTH: f64 = 0.5;
 /// A batch is at least this share of the evidence so far, which keeps the number of records logarithmic.
 const LEAST_GROWTH: f64 = 0.003;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Config {
+pub struct BatchedConfig {
     max_batches: Option<u64>,
     batch_size: Option<u64>,
+    #[serde(default, skip_serializing)]
+    tuning: Tuning,
 }
 
 #[derive(Clone)]
 pub struct Batched {
     problem: Arc<Problem>,
-    options: Config,
+    config: BatchedConfig,
     has_budget: bool,
-    records: Vec<Arc<Record>>,
+    book: Book,
     /// The user's batches that have become records.
     batches: u64,
+    absorbed: u64,
     reserve: Reserve,
     pool: Pool,
     /// Those of the pool's candidates first, in its order.
@@ -60,38 +58,33 @@ pub struct Batched {
 }
 
 impl Batched {
-    pub fn new(problem: &Arc<Problem>, options: &Config, settings: &Settings) -> Result<Self> {
-        require!(
-            settings.threshold == ThresholdName::Auto,
-            "threshold cannot be set for Batched, which has its own test"
-        );
-        require!(settings.recommend == Recommend::InstantaneousFurthest, "recommend cannot be set for Batched");
-        for (name, value) in [("max_batches", options.max_batches), ("batch_size", options.batch_size)] {
+    pub fn new(problem: &Arc<Problem>, config: &BatchedConfig, has_budget: bool) -> Result<Self> {
+        for (name, value) in [("max_batches", config.max_batches), ("batch_size", config.batch_size)] {
             require!(value.is_none_or(|value| (1..=MAX_SAMPLES).contains(&value)), "{name} must be between 1 and 1e15");
         }
         let mut engine = Self {
-            options: *options,
-            has_budget: settings.max_samples.is_some(),
-            records: Vec::new(),
+            config: *config,
+            has_budget,
+            book: Book::new(problem),
             batches: 0,
-            reserve: Reserve { left: 1.0, played: 0 },
+            absorbed: 0,
+            reserve: Reserve::new(config.tuning),
             pool: Pool::new(problem),
             claims: Vec::new(),
-            planner: Planner::new(problem)?,
+            planner: Planner::new(problem, config.tuning)?,
             plan: None,
             problem: Arc::clone(problem),
         };
+        if problem.answers.len() == 1 {
+            engine.claims.push(engine.book.open(Claim(vec![0]))?);
+        }
         let is_sized =
-            engine.has_budget || options.batch_size.is_some() || engine.plan_for(Caution::Last)?.need.is_finite();
+            engine.has_budget || config.batch_size.is_some() || engine.plan_for(Caution::Last)?.need.is_finite();
         require!(
-            options.max_batches != Some(1) || is_sized,
+            config.max_batches != Some(1) || is_sized,
             "max_batches=1 needs batch_size or max_samples, unless an additive eps above 0 and the noise fix the size"
         );
         Ok(engine)
-    }
-
-    fn book(&self) -> Book<'_> {
-        Book { problem: &self.problem, records: &self.records }
     }
 
     fn plan_for(&mut self, caution: Caution) -> Result<Arc<Plan>> {
@@ -108,7 +101,7 @@ impl Batched {
     }
 
     fn batches_left(&self, outstanding: Outstanding) -> Option<u64> {
-        self.options.max_batches.map(|most| most.saturating_sub(outstanding.batches).max(1))
+        self.config.max_batches.map(|most| most.saturating_sub(outstanding.batches).max(1))
     }
 
     /// The size that makes the best of `left` batches: equal steps, on a log scale, to where a last batch would end.
@@ -130,16 +123,16 @@ impl Batched {
     /// Brings the candidates' claims up to date and to the front.
     fn review(&mut self) -> Result<()> {
         let mut former = std::mem::take(&mut self.claims);
-        let kept = |it: &OpenClaim| self.pool.candidates.iter().any(|candidate| candidate.answer == it.answer);
+        let kept = |it: &OpenClaim| self.pool.candidates.iter().any(|candidate| candidate.claim == it.claim);
         let mut room = SPARE_COMPARISONS;
         former.retain(|it| kept(it) || room.checked_sub(it.open.len() + 1).map(|left| room = left).is_some());
         for candidate in &self.pool.candidates {
-            let open_claim = match former.iter().position(|open_claim| open_claim.answer == candidate.answer) {
+            let open_claim = match former.iter().position(|open_claim| open_claim.claim == candidate.claim) {
                 Some(at) => {
                     let mut open_claim = former.remove(at);
-                    self.book().update(&mut open_claim).map(|()| open_claim)
+                    self.book.update(&mut open_claim).map(|()| open_claim)
                 }
-                None => self.book().open(candidate.answer),
+                None => self.book.open(candidate.claim.clone()),
             };
             self.claims.push(open_claim?);
         }
@@ -153,27 +146,15 @@ impl Engine for Batched {
         let done = self.pool.total as f64;
         let least = least_size(&self.problem).max(self.least_step());
         let left = self.batches_left(outstanding);
-        if let Some(size) = self.options.batch_size {
+        if let Some(size) = self.config.batch_size {
             return Ok((size * least.div_ceil(size).min(left.unwrap_or(u64::MAX))).min(room));
         }
         let need = self.plan_for(Caution::Hopeful)?.need;
-        let mut size = (SHARE_OF_NEED * need).min(MOST_GROWTH * done);
+        let mut size = (self.config.tuning.share_of_need * need).min(self.config.tuning.most_growth * done);
         if let Some(left) = left {
             size = size.max(self.rationed_size(left, room)?);
         }
         Ok((size as u64).max(least).min(room))
-    }
-
-    fn useful_size(&self) -> u64 {
-        (4 * least_size(&self.problem)).max(32).max(self.least_step())
-    }
-
-    fn fixed_size(&self) -> Option<u64> {
-        self.options.batch_size
-    }
-
-    fn max_batches(&self) -> u64 {
-        self.options.max_batches.unwrap_or(u64::MAX)
     }
 
     fn plan(&mut self, size: u64, outstanding: Outstanding, batch: &mut Vec<Request>) -> Result<()> {
@@ -188,79 +169,68 @@ impl Engine for Batched {
     }
 
     fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()> {
-        let size: u64 = samples.iter().map(|sample| sample.tally.count).sum();
+        let (size, terms) = (count_of(samples), self.terms());
         if origin == Origin::Asked {
-            self.batches += batches_in(size, self.options.batch_size);
+            self.batches += terms.batches_in(size);
         }
         if size == 0 {
             return Ok(());
         }
         if origin != Origin::Adaptive {
-            let stakes = self.reserve.stake(&self.problem, &self.pool, size, self.batches >= self.max_batches());
-            self.records.push(Arc::new(Record::new(&self.problem, samples, &self.pool, stakes)?));
+            debug_assert!(
+                self.pool.total == self.absorbed,
+                "stakes must be fixed before the batch's values are pooled"
+            );
+            let stakes = self.reserve.stake(&self.problem, &self.pool, size, self.batches >= terms.max_batches);
+            self.book.add(Record::new(&self.problem, samples, &self.pool.guesses, stakes)?);
         }
-        self.plan = None;
+        (self.plan, self.absorbed) = (None, self.absorbed + size);
         self.pool.add(&self.problem, samples)?;
         self.review()
+    }
+
+    fn verdict(&self) -> Option<&Claim> {
+        let finished = self.claims.iter().find(|it| it.open.is_empty())?;
+        (self.problem.answers.len() == 1 || self.pool.has_defined_goal()).then_some(&finished.claim)
+    }
+}
+
+impl Findings for Batched {
+    fn terms(&self) -> Terms {
+        Terms {
+            test: "e-value",
+            is_proved: true,
+            needs_unique_best: self.problem.goal.eps() == 0.0 && self.config.max_batches.is_none(),
+            useful_size: (4 * least_size(&self.problem)).max(32).max(self.least_step()),
+            fixed_size: self.config.batch_size,
+            max_batches: self.config.max_batches.unwrap_or(u64::MAX),
+        }
     }
 
     fn tallies(&self) -> &[Tally] {
         &self.pool.tallies
     }
 
-    fn verdict(&self) -> Option<usize> {
-        if self.problem.answers.len() == 1 {
-            return Some(0);
-        }
-        let finished = self.claims.iter().find(|open_claim| open_claim.open.is_empty())?;
-        (!self.problem.goal.is_undefined_at(self.pool.means[self.pool.greedy])).then_some(finished.answer)
+    fn leading(&self) -> Option<(Claim, Standing)> {
+        let standings = self.pool.candidates.iter().zip(&self.claims).map(|(candidate, open_claim)| {
+            let settled = (Pair { answer: candidate.answer, rival: candidate.rival }, -self.problem.delta.ln());
+            let (Pair { answer, rival }, evidence) = open_claim.weakest().unwrap_or(settled);
+            (&candidate.claim, Standing { leader: answer, rival, evidence })
+        });
+        let (claim, standing) =
+            standings.reduce(|best, other| if other.1.evidence > best.1.evidence { other } else { best })?;
+        Some((claim.clone(), standing))
     }
 
-    fn standing(&self) -> Option<Standing> {
-        let standing = |(candidate, open_claim): (&pool::Candidate, &OpenClaim)| {
-            let (rival, evidence) = open_claim.weakest().unwrap_or((candidate.rival, -self.problem.delta.ln()));
-            Standing { leader: open_claim.answer, rival, evidence }
-        };
-        let standings = self.pool.candidates.iter().zip(&self.claims).map(standing);
-        standings.reduce(|best, other| if other.evidence > best.evidence { other } else { best })
-    }
-
-    fn boundary(&mut self) -> f64 {
-        -self.problem.delta.ln()
-    }
-
-    fn test(&self) -> (&'static str, bool) {
-        ("e-value", true)
-    }
-
-    fn needs_unique_best(&self) -> bool {
-        self.problem.goal.eps == 0.0 && self.options.max_batches.is_none()
-    }
-
-    fn certified_eps(&self, pick: Pick) -> Result<f64> {
-        if self.records.is_empty() || self.problem.goal.is_undefined_at(self.pool.means[self.pool.greedy]) {
+    fn certified_eps(&self, pick: &Pick) -> Result<f64> {
+        if self.book.records.is_empty() || !self.pool.has_defined_goal() {
             return Ok(f64::INFINITY);
         }
-        self.book().certified_eps(pick)
+        self.book.certified_eps(pick)
     }
 
     fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
-        self.book().limits(means)
-    }
-
-    /// What was fixed before the last batch, and then what is guessed for the next.
-    fn details(&self) -> Details {
-        let stakes = &self.records.last().map(|record| record.stakes.clone()).unwrap_or_default();
-        let answers = &self.problem.answer_of_row[..self.problem.answer_of_row.len().min(TRACED_ANSWERS)];
-        vec![
-            (
-                "stakes",
-                answers.iter().flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(answer, rival))).collect(),
-            ),
-            ("focus", vec![stakes.focus.floor, stakes.focus.knee]),
-            ("next_precisions", self.pool.precisions.to_vec()),
-            ("next_centres", self.pool.centres.to_vec()),
-        ]
+        self.book.limits(means)
     }
 
     fn forecast(&self) -> Result<Option<f64>> {
@@ -270,5 +240,29 @@ impl Engine for Batched {
         let plan =
             self.planner.clone().plan(&self.problem, &self.pool, &self.claims, self.reserve.left, Caution::Neutral)?;
         Ok(plan.need.is_finite().then_some(plan.need))
+    }
+}
+
+impl Traced for Batched {
+    fn boundary(&mut self) -> f64 {
+        -self.problem.delta.ln()
+    }
+
+    /// What was fixed before the last batch, and then what is guessed for the next.
+    fn details(&self) -> Details {
+        let stakes = &self.book.records.last().map(|record| record.stakes.clone()).unwrap_or_default();
+        let answers = &self.problem.answers_by_row()[..self.problem.answers_by_row().len().min(TRACED_ANSWERS)];
+        vec![
+            (
+                "stakes",
+                answers
+                    .iter()
+                    .flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(Pair { answer, rival })))
+                    .collect(),
+            ),
+            ("focus", vec![stakes.focus.floor, stakes.focus.knee]),
+            ("next_precisions", self.pool.guesses.precisions.to_vec()),
+            ("next_centres", self.pool.guesses.centres.to_vec()),
+        ]
     }
 }

@@ -1,10 +1,10 @@
 //! A design for the next batch, and its rounding to whole counts.
 
 use crate::design::top_up;
-use crate::engine::{Request, requests};
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::{Span, Vector};
+use crate::model::{Request, requests};
 use crate::question::Problem;
 
 /// An arm that the design gives fewer pulls than this is light.

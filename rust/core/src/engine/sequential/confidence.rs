@@ -1,14 +1,15 @@
 //! What the region ½‖μ̂−μ‖²_{V_N} ≤ β says: the certified ε, limits on the means, and the work left.
 
-use super::{Estimator, Sequential};
+use super::Estimator;
 use crate::design::{Accuracy, Oracle};
+use crate::engine::Sequential;
 use crate::error::Result;
-use crate::evidence::inversion::{Pick, least_eps, over_rivals};
+use crate::evidence::inversion::{Pick, least_eps};
 use crate::evidence::threshold::Threshold;
 use crate::interrupt;
 use crate::linalg::Vector;
 use crate::model::Sample;
-use crate::question::Problem;
+use crate::question::{Pair, Problem};
 
 pub struct Confidence<'a> {
     problem: &'a Problem,
@@ -30,15 +31,14 @@ impl Sequential {
 }
 
 impl Confidence<'_> {
-    pub fn certified_eps(&self, pick: Pick) -> Result<f64> {
-        let answer = pick.answer;
+    pub fn certified_eps(&self, pick: &Pick) -> Result<f64> {
         let (problem, estimator) = (self.problem, &self.estimator);
         let means = &estimator.answers().means;
         if problem.goal.is_undefined_at(means[problem.goal.greedy(means)]) {
             return Ok(f64::INFINITY);
         }
         let (mut direction, mut solved) = (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
-        over_rivals(means.len(), pick, |rival, floor| {
+        pick.hardest_eps(problem, |Pair { answer, rival }, floor| {
             least_eps(&problem.goal, floor, problem.unit, |goal| {
                 interrupt::spend(direction.len() * direction.len())?;
                 goal.direction(&problem.answers, answer, rival, &mut direction);
@@ -58,7 +58,7 @@ impl Confidence<'_> {
     pub fn forecast(&mut self, leader: usize) -> Result<f64> {
         let (problem, goal) = (self.problem, &self.problem.goal);
         let (centre, mut variances) = (problem.answers.row(leader), Vector::zeros(problem.answers.len()));
-        self.estimator.factor.norms(&problem.answers, &centre, goal.rival / goal.own, &mut variances);
+        self.estimator.factor.norms(&problem.answers, &centre, goal.slope() / goal.sign(), &mut variances);
         let means = &self.estimator.answers().means;
         let mut needs = Vector::zeros(means.len());
         for rival in goal.rivals(leader, means.len()).filter(|&rival| variances[rival] > 0.0) {

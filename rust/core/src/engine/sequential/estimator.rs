@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use super::speedups::{Outsiders, PreparedStep, Shortlist};
+use super::{Change, Version};
+use crate::evidence::threshold::Measured;
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Rows, Symmetric, Vector};
 use crate::model::{Geometry, Sample, Tally};
@@ -65,8 +67,7 @@ pub struct Estimator {
     pub shortlist: Option<Box<Shortlist>>,
     /// Counts the changes of that numbering.
     pub numbering: u64,
-    /// Rises by one with a step and by more with any other change, so that caches can follow the steps.
-    pub version: u64,
+    pub version: Version,
     /// The last step took gain·vvᵀ off V⁻¹.
     pub gain: f64,
     /// The [`Cpu::SMALL`] that the problem fits.
@@ -97,7 +98,7 @@ impl Estimator {
             answers: (!Arc::ptr_eq(arms, answers)).then(|| Tracked::new(Arc::clone(answers))),
             shortlist: None,
             numbering: 0,
-            version: 0,
+            version: Version::default(),
             gain: 0.0,
             small: if arms.len().max(answers.len()) <= LANES { arms.dimension() } else { 0 },
             refresh_at: 0,
@@ -116,12 +117,12 @@ impl Estimator {
 
     /// A copy to plan ahead on. Caches follow versions, so it does not go on from this one's.
     pub fn fork(&self) -> Self {
-        Self { version: self.version + 2, ..self.clone() }
+        Self { version: self.version.after(Change::Other), ..self.clone() }
     }
 
     /// Moves past every version and numbering of `other`, so that nothing cached there is taken for this one's.
     pub fn pass(&mut self, other: &Self) {
-        (self.version, self.numbering) = (other.version + 2, other.numbering + 1);
+        (self.version, self.numbering) = (other.version.after(Change::Other), other.numbering + 1);
     }
 
     pub fn allow_shortlist(&mut self, goal: &Goal) {
@@ -151,7 +152,8 @@ impl Estimator {
     ) -> Option<Outsiders> {
         self.shortlist.as_ref()?.outsiders(
             goal,
-            (leader, self.answers().means[leader]),
+            leader,
+            self.answers().means[leader],
             &self.parameter,
             scratch,
             variance,
@@ -176,7 +178,8 @@ impl Estimator {
             level *= 0.8;
         }
         list.eigenvalue = list.eigenvalue.max(level - 1e-12);
-        (self.answers, self.version, self.numbering) = (Some(answers), self.version + 2, self.numbering + 1);
+        (self.answers, self.version, self.numbering) =
+            (Some(answers), self.version.after(Change::Other), self.numbering + 1);
         list.ids.binary_search(&(keep as u32)).unwrap_or(keep)
     }
 
@@ -191,11 +194,6 @@ impl Estimator {
     pub fn log_round<S: Simd>(&self, simd: S) -> f64 {
         let (inverse, log) = self.anchor;
         log + ln(simd, self.round() * inverse)
-    }
-
-    /// ln det V_N.
-    pub fn log_determinant(&self) -> f64 {
-        self.log_determinant + self.growth.ln()
     }
 
     /// Counts a sample without updating the fit.
@@ -248,10 +246,9 @@ impl Estimator {
     fn step(&mut self, arm: usize, count: f64, value: f64, prepared: Option<&mut PreparedStep>) {
         let shrink = 1.0 + count * self.arms.norms.at(arm);
         let (gain, residual) = (count / shrink, value - self.arms.means.at(arm));
-        let foreseen =
-            prepared.is_some_and(|it| it.deliver((self.version, arm), &mut self.solved, &mut self.arms.moved));
+        let foreseen = prepared.is_some_and(|it| it.deliver(self.version, arm, &mut self.solved, &mut self.arms.moved));
         specialized!(self.small, cpu => self.step_in(cpu, (!foreseen).then_some(arm), gain, residual));
-        (self.gain, self.version) = (gain, self.version + 1);
+        (self.gain, self.version) = (gain, self.version.after(Change::Step));
         self.growth *= shrink;
         if self.growth > 1e200 {
             (self.log_determinant, self.growth) = (self.log_determinant(), 1.0);
@@ -295,7 +292,17 @@ impl Estimator {
             tracked.rows.project(&self.parameter, &mut tracked.means);
             self.factor.norms(&tracked.rows, &self.row, 1.0, &mut tracked.norms);
         }
-        self.version += 2;
+        self.version = self.version.after(Change::Other);
         self.refresh_at = (self.total * REFRESH_GROWTH).min(self.total + REFRESH_STEPS);
+    }
+}
+
+impl Measured for Estimator {
+    fn counts(&self) -> (u64, &Vector) {
+        (self.total, &self.counts)
+    }
+
+    fn log_determinant(&self) -> f64 {
+        self.log_determinant + self.growth.ln()
     }
 }

@@ -5,15 +5,17 @@ mod estimator;
 mod exact;
 mod game;
 mod recommend;
-pub mod rules;
+mod rule;
+mod rules;
 mod schedule;
 mod speedups;
 mod state;
 mod variances;
+mod version;
 
 use std::sync::Arc;
 
-use super::{Details, Engine, Origin, Outstanding, Request, Standing, requests};
+use super::{Details, Engine, Findings, Standing, Terms, Traced};
 use crate::capacity::MAX_PLANNED_PULLS;
 use crate::design::top_up;
 use crate::error::{Result, require};
@@ -21,17 +23,18 @@ use crate::evidence::inversion::Pick;
 use crate::evidence::threshold::{Threshold, ThresholdName};
 use crate::interrupt;
 use crate::linalg::{Factor, Vector};
-use crate::model::{Sample, Tally};
-use crate::question::Problem;
+use crate::model::{Origin, Outstanding, Request, Sample, Tails, Tally, requests};
+use crate::question::{Claim, Problem};
 use crate::random::{Stream, stream};
-use crate::settings::Settings;
 pub use estimator::{Estimator, Tracked};
 pub use recommend::Recommend;
-use rules::{Rule, Stopping};
+pub use rule::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Stopping, View};
+pub use rules::RuleConfig;
 pub use schedule::{Grid, Schedule, Update};
 use speedups::PreparedStep;
 use state::{State, Workspace};
 pub use variances::Variances;
+pub use version::{Change, Version};
 
 #[derive(Clone)]
 pub struct Sequential {
@@ -46,16 +49,21 @@ pub struct Sequential {
     schedule: Option<Schedule>,
     rule: Box<dyn Rule>,
     stopping: Stopping,
-    verdict: Option<usize>,
+    verdict: Option<Claim>,
 }
 
 impl Sequential {
-    pub fn new(problem: &Arc<Problem>, rule: Box<dyn Rule>, settings: &Settings) -> Result<Self> {
+    pub fn new(
+        problem: &Arc<Problem>,
+        rule: Box<dyn Rule>,
+        mut name: ThresholdName,
+        recommend: Recommend,
+    ) -> Result<Self> {
         require!(
-            !problem.noise.lacks_sigma(),
+            problem.noise.tails() != Tails::Unscaled,
             "noise: an algorithm that stops on the GLR needs sigma; give it, or use algorithm=\"batched\""
         );
-        let (stopping, mut name) = (rule.stopping(), settings.threshold);
+        let Needs { stopping, opens_with_basis, takes_shortlist, schedule } = rule.needs();
         match stopping {
             Stopping::Glr => {}
             Stopping::ConstrainedGlr => {
@@ -63,18 +71,15 @@ impl Sequential {
                     name != ThresholdName::Pairwise,
                     "threshold \"pairwise\" is not valid under a graph constraint"
                 );
-                require!(
-                    settings.recommend == Recommend::InstantaneousFurthest,
-                    "recommend cannot be set for SpectralTaS"
-                );
+                require!(recommend == Recommend::InstantaneousFurthest, "recommend cannot be set for SpectralTaS");
                 name = if name == ThresholdName::Auto { ThresholdName::LogDet } else { name };
             }
             Stopping::Original { .. } => require!(
-                name == ThresholdName::Auto && settings.recommend == Recommend::InstantaneousFurthest,
+                name == ThresholdName::Auto && recommend == Recommend::InstantaneousFurthest,
                 "threshold and recommend cannot be set with stopping=\"original\", which has its own"
             ),
         }
-        let mut initial = Vector::filled(problem.arms.len(), f64::from(!rule.opens_with_basis()));
+        let mut initial = Vector::filled(problem.arms.len(), f64::from(!opens_with_basis));
         problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
         Ok(Self {
             workspace: Workspace {
@@ -85,13 +90,17 @@ impl Sequential {
             threshold_floor: 0.0,
             initial: Arc::new(initial),
             ready: false,
-            state: State::new(problem, settings.recommend, rule.takes_shortlist()),
-            schedule: rule.schedule(),
+            state: State::new(problem, recommend, takes_shortlist),
+            schedule,
             rule,
             stopping,
-            verdict: (problem.answers.len() == 1).then_some(0),
+            verdict: (problem.answers.len() == 1).then(|| Claim(vec![0])),
             problem: Arc::clone(problem),
         })
+    }
+
+    pub fn reseed(&mut self, seed: u64) {
+        self.workspace.random = stream(seed, Stream::Algorithm);
     }
 
     /// The pulls of each arm, answered or out.
@@ -134,8 +143,16 @@ impl Sequential {
     #[inline(always)]
     fn recommend(&mut self, keep: bool) -> Result<()> {
         self.state.recommend(&self.problem, keep)?;
-        if self.stopping == Stopping::ConstrainedGlr {
-            self.state.recommender.standing = self.rule.constrained_standing(&self.problem, &self.state.estimator)?;
+        if self.stopping != Stopping::Glr {
+            self.judge()?;
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self) -> Result<()> {
+        match self.rule.judge(&mut self.state.view(&self.problem, None, &mut self.workspace))? {
+            Judgement::Stop(answer) => self.verdict = answer.map(|answer| Claim(vec![answer])),
+            Judgement::Evidence(standing) => self.state.recommender.standing = standing,
         }
         Ok(())
     }
@@ -190,43 +207,40 @@ impl Engine for Sequential {
             (due, due || schedule.update == Update::Sticky)
         });
         self.recommend(!due && !opening)?;
-        self.verdict = if let Stopping::Original { .. } = self.stopping {
-            self.rule.original_stop(&mut self.state.view(&self.problem, None, &mut self.workspace))?
-        } else {
+        if !matches!(self.stopping, Stopping::Original { .. }) {
             let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
-            passes.then(|| self.state.standing().leader)
-        };
+            self.verdict = passes.then(|| Claim(vec![self.state.standing().leader]));
+        }
         Ok(())
+    }
+
+    fn verdict(&self) -> Option<&Claim> {
+        self.verdict.as_ref()
+    }
+}
+
+impl Findings for Sequential {
+    fn terms(&self) -> Terms {
+        let (name, is_original) = (self.workspace.threshold.name, matches!(self.stopping, Stopping::Original { .. }));
+        Terms {
+            test: if is_original { "original" } else { name.text() },
+            is_proved: !is_original && name.is_proved(),
+            needs_unique_best: self.problem.goal.eps() == 0.0 || self.stopping == Stopping::Original { exact: true },
+            useful_size: 1,
+            fixed_size: None,
+            max_batches: u64::MAX,
+        }
     }
 
     fn tallies(&self) -> &[Tally] {
         &self.state.estimator.tallies
     }
 
-    fn verdict(&self) -> Option<usize> {
-        self.verdict
+    fn leading(&self) -> Option<(Claim, Standing)> {
+        self.ready.then(|| self.state.standing()).map(|standing| (Claim(vec![standing.leader]), standing))
     }
 
-    fn standing(&self) -> Option<Standing> {
-        self.ready.then(|| self.state.standing())
-    }
-
-    fn boundary(&mut self) -> f64 {
-        if self.ready { self.workspace.threshold.value(&self.state.estimator) } else { f64::INFINITY }
-    }
-
-    fn test(&self) -> (&'static str, bool) {
-        match self.stopping {
-            Stopping::Original { .. } => ("original", false),
-            _ => (self.workspace.threshold.name.text(), self.workspace.threshold.name.is_proved()),
-        }
-    }
-
-    fn needs_unique_best(&self) -> bool {
-        self.problem.goal.eps == 0.0 || self.stopping == Stopping::Original { exact: true }
-    }
-
-    fn certified_eps(&self, pick: Pick) -> Result<f64> {
+    fn certified_eps(&self, pick: &Pick) -> Result<f64> {
         self.confidence(self.workspace.threshold.clone()).map_or(Ok(f64::INFINITY), |region| region.certified_eps(pick))
     }
 
@@ -241,16 +255,18 @@ impl Engine for Sequential {
         let leader = self.state.standing().leader;
         self.confidence(self.workspace.threshold.clone()).map(|mut region| region.forecast(leader)).transpose()
     }
+}
 
-    fn details(&self) -> Details {
-        let row = |answer: usize| self.problem.row_of_answer[answer] as f64;
-        let mut details = vec![("estimate", self.problem.user_parameter(&self.state.estimator.parameter))];
-        details.extend(self.rule.targets().map(|targets| ("targets", targets.to_vec())));
-        details.extend(self.rule.aim().map(|(leader, rival)| ("aim", vec![row(leader), row(rival)])));
-        details
+impl Traced for Sequential {
+    fn boundary(&mut self) -> f64 {
+        if self.ready { self.workspace.threshold.value(&self.state.estimator) } else { f64::INFINITY }
     }
 
-    fn reseed(&mut self, seed: u64) {
-        self.workspace.random = stream(seed, Stream::Algorithm);
+    fn details(&self) -> Details {
+        let (row, (targets, aim)) = (|answer: usize| self.problem.row_of(answer).0 as f64, self.rule.trace());
+        let mut details = vec![("estimate", self.problem.user_parameter(&self.state.estimator.parameter))];
+        details.extend(targets.map(|targets| ("targets", targets.to_vec())));
+        details.extend(aim.map(|(leader, rival)| ("aim", vec![row(leader), row(rival)])));
+        details
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimator, Variances};
+use super::{Change, Estimator, Variances, Version};
 use crate::design::{Accuracy, Oracle};
 use crate::engine::Standing;
 use crate::error::Result;
@@ -26,7 +26,7 @@ const TIE: f64 = 1.0 + 1e-12;
 struct Witness {
     rival: usize,
     variance: f64,
-    version: u64,
+    version: Version,
 }
 
 #[derive(Clone, Debug)]
@@ -66,9 +66,9 @@ impl Recommender {
     fn update_in<C: Cpu>(&mut self, cpu: C, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
         let (simd, goal, means) = (cpu.simd(), &problem.goal, &estimator.answers().means);
         // Checking the old greedy answer is a branch that nothing waits for, unlike a search for the new one.
-        let (old_best, mut overtaken) = (means.at(self.greedy) * goal.own, 0);
+        let (old_best, mut overtaken) = (means.at(self.greedy) * goal.sign(), 0);
         for (block, others) in means.part(cpu).iter().enumerate() {
-            let ahead = (others.load(simd) * goal.own).simd_ge(old_best) & within(simd, block, means.len());
+            let ahead = (others.load(simd) * goal.sign()).simd_ge(old_best) & within(simd, block, means.len());
             overtaken += ahead.to_bitmask().count_ones();
         }
         if overtaken != 1 {
@@ -108,8 +108,8 @@ impl Recommender {
     pub fn holds_for_outsiders(&mut self, goal: &Goal, estimator: &Estimator) -> bool {
         estimator.outsiders(goal, self.standing.leader, &mut self.scratch).is_none_or(|outsiders| {
             let best = estimator.answers().means[self.greedy];
-            outsiders.top < goal.own * best
-                && goal.margin(goal.own * outsiders.top, best) < 0.0
+            outsiders.top < goal.sign() * best
+                && goal.margin(goal.sign() * outsiders.top, best) < 0.0
                 && outsiders.eigenvalue_to_beat(self.standing.evidence) < estimator.least_eigenvalue()
         })
     }
@@ -119,10 +119,11 @@ impl Recommender {
     fn challenge(&mut self, estimator: &Estimator, goal: &Goal, candidate: usize) {
         let answers = estimator.answers();
         let witness = &mut self.witnesses[candidate];
-        if witness.version + 1 == estimator.version {
-            let change = goal.own * answers.moved.at(candidate) - goal.rival * answers.moved.at(witness.rival);
+        let since = estimator.version.since(witness.version);
+        if since == Change::Step {
+            let change = goal.sign() * answers.moved.at(candidate) - goal.slope() * answers.moved.at(witness.rival);
             witness.variance -= estimator.gain * change * change;
-        } else if witness.version != estimator.version {
+        } else if since == Change::Other {
             witness.rival = if candidate == self.greedy { self.standing.leader } else { self.greedy };
             witness.variance = match goal.is_rival(candidate, witness.rival) {
                 true => self.challenger_variances.of_pair(estimator, goal, candidate, witness.rival),

@@ -1,10 +1,9 @@
 //! The estimate with its recommendation, kept consistent as the shortlist changes.
 
 use super::recommend::Recommender;
-use super::rules::{Rule, View};
 use super::speedups::PreparedStep;
-use super::{Estimator, Recommend};
-use crate::engine::Standing;
+use super::{Choice, Estimator, Rule, View};
+use crate::engine::{Recommend, Standing};
 use crate::error::Result;
 use crate::evidence::threshold::Threshold;
 use crate::model::Tally;
@@ -85,7 +84,6 @@ impl State {
             threshold: &mut workspace.threshold,
             random: &mut workspace.random,
             prepared: workspace.prepared.as_deref_mut(),
-            needs_more_answers: false,
         }
     }
 
@@ -99,9 +97,7 @@ impl State {
         workspace: &mut Workspace,
     ) -> Result<usize> {
         loop {
-            let mut view = self.view(problem, observed, workspace);
-            let arm = rule.next(&mut view)?;
-            if !view.needs_more_answers {
+            if let Choice::Pull(arm) = rule.next(&mut self.view(problem, observed, workspace))? {
                 return Ok(arm);
             }
             self.redraw(self.standing().leader);

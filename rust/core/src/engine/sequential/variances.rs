@@ -1,6 +1,6 @@
 //! The variances ‖y‖²_{V_N⁻¹} of one answer's comparisons with all others.
 
-use super::Estimator;
+use super::{Change, Estimator, Version};
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
 use crate::question::Goal;
@@ -15,7 +15,7 @@ pub struct Variances {
     answer: usize,
     /// The last one that was found cheapest.
     rival: usize,
-    version: u64,
+    version: Version,
     direction: Vector,
     solved: Vector,
 }
@@ -27,7 +27,7 @@ impl Variances {
             values: Vector::zeros(answers),
             answer: usize::MAX,
             rival: 0,
-            version: 0,
+            version: Version::default(),
             direction: zeros.clone(),
             solved: zeros,
         }
@@ -41,13 +41,14 @@ impl Variances {
     #[inline(always)]
     pub fn update_in<C: Cpu>(&mut self, cpu: C, estimator: &Estimator, goal: &Goal, answer: usize) {
         let simd = cpu.simd();
-        if answer != self.answer || estimator.version > self.version + 1 {
+        let since = estimator.version.since(self.version);
+        if answer != self.answer || since == Change::Other {
             self.compute(estimator, goal, answer);
-        } else if estimator.version > self.version {
+        } else if since == Change::Step {
             let moved = &estimator.answers().moved;
-            let own = goal.own * moved.at(answer);
+            let own = goal.sign() * moved.at(answer);
             for (value, other) in self.values.part_mut(cpu).iter_mut().zip(moved.part(cpu)) {
-                let change = other.load(simd).mul_add(-goal.rival, own);
+                let change = other.load(simd).mul_add(-goal.slope(), own);
                 value.store((change * -estimator.gain).mul_add(change, value.load(simd)).max(0.0));
             }
         }
@@ -59,12 +60,12 @@ impl Variances {
         let answers = estimator.answers();
         self.values.resize(answers.rows.len());
         vectorized!(simd => {
-            answers.rows.combine_in(simd, [(answer, goal.own)], &mut self.direction);
+            answers.rows.combine_in(simd, [(answer, goal.sign())], &mut self.direction);
             estimator.inverse.apply_in(simd, &self.direction, &mut self.solved);
             answers.rows.project_in(simd, &self.solved, &mut self.values);
             for block in 0..self.values.blocks.len() {
-                let apart = answers.norms.blocks[block].load(simd).mul_add(goal.rival * goal.rival, answers.norms[answer]);
-                let values = self.values.blocks[block].load(simd).mul_add(-2.0 * goal.rival, apart);
+                let apart = answers.norms.blocks[block].load(simd).mul_add(goal.slope() * goal.slope(), answers.norms[answer]);
+                let values = self.values.blocks[block].load(simd).mul_add(-2.0 * goal.slope(), apart);
                 self.values.blocks[block].store(values);
                 let rivals = goal.rivals_in(simd, block, answer, answers.rows.len());
                 for rival in marked(block, values.simd_lt(apart * CANCELLATION) & rivals) {
@@ -77,7 +78,7 @@ impl Variances {
     /// One variance, from the direction itself.
     pub fn of_pair(&mut self, estimator: &Estimator, goal: &Goal, answer: usize, rival: usize) -> f64 {
         vectorized!(simd => {
-            estimator.answers().rows.combine_in(simd, [(answer, goal.own), (rival, -goal.rival)], &mut self.direction);
+            estimator.answers().rows.combine_in(simd, goal.terms(answer, rival), &mut self.direction);
             estimator.inverse.apply_in(simd, &self.direction, &mut self.solved);
             dot(simd, &self.direction.blocks, &self.solved.blocks).max(0.0)
         })
@@ -98,7 +99,7 @@ impl Variances {
     #[inline(always)]
     pub fn cheapest_in<C: Cpu>(&mut self, cpu: C, estimator: &Estimator, goal: &Goal, answer: usize) -> (usize, f64) {
         self.update_in(cpu, estimator, goal, answer);
-        let cheapest = goal.cheapest_in(cpu, (answer, self.rival), &estimator.answers().means, &self.values);
+        let cheapest = goal.cheapest_in(cpu, answer, self.rival, &estimator.answers().means, &self.values);
         self.rival = cheapest.0;
         cheapest
     }

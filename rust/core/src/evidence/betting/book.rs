@@ -2,128 +2,129 @@
 
 use std::sync::Arc;
 
-use super::record::{Contrast, Record, Scratch};
-use super::wealth::{Focus, Wealth};
+use super::record::Contrast;
+use super::{Direction, Focus, Record, Wealth};
 use crate::error::Result;
-use crate::evidence::inversion::{Pick, first_passing, least_eps, over_rivals};
+use crate::evidence::inversion::{Pick, first_passing, least_eps};
 use crate::interrupt;
-use crate::linalg::Vector;
-use crate::question::{Goal, Problem};
+use crate::model::Tails;
+use crate::question::{Claim, Goal, Pair, Problem};
 
-/// The records, and the e-value at which they refute a rival: 1/δ.
-#[derive(Clone, Copy)]
-pub struct Book<'a> {
-    pub problem: &'a Problem,
-    pub records: &'a [Arc<Record>],
+/// Every batch that was bet on.
+#[derive(Clone)]
+pub struct Book {
+    problem: Arc<Problem>,
+    pub records: Vec<Arc<Record>>,
+    /// The most that has been staked against any one rival.
+    staked: f64,
 }
 
-/// The rivals of one answer that are not yet refuted.
+/// A claim, with those of its comparisons that are not yet settled.
 #[derive(Clone, Debug)]
 pub struct OpenClaim {
-    pub answer: usize,
-    pub open: Vec<(usize, Wealth)>,
+    pub claim: Claim,
+    pub open: Vec<(Pair, Wealth)>,
     /// The records that are already counted.
     read: usize,
 }
 
 impl OpenClaim {
-    /// The rival with the least evidence against it, and the logarithm of its e-value.
-    pub fn weakest(&self) -> Option<(usize, f64)> {
+    /// The comparison with the least evidence, and the logarithm of its e-value.
+    pub fn weakest(&self) -> Option<(Pair, f64)> {
         let weakest = self.open.iter().min_by(|left, right| left.1.total.total_cmp(&right.1.total))?;
         Some((weakest.0, weakest.1.total.max(f64::MIN_POSITIVE).ln()))
     }
 }
 
-impl Book<'_> {
+impl Book {
+    pub fn new(problem: &Arc<Problem>) -> Self {
+        Self { problem: Arc::clone(problem), records: Vec::new(), staked: 0.0 }
+    }
+
+    pub fn add(&mut self, record: Record) {
+        self.staked += record.stakes.per_rival(self.problem.answers.len());
+        debug_assert!(self.staked <= self.problem.question.capital() + 1e-9, "{} is staked on a rival", self.staked);
+        self.records.push(Arc::new(record));
+    }
+
+    /// The e-value that settles a comparison: 1/δ.
     fn level(&self) -> f64 {
         1.0 / self.problem.delta
     }
 
     /// No bets yet. The largest is on a margin that a few pulls per dimension would settle.
-    fn empty_wealth(&self, direction: &Vector) -> Wealth {
-        let problem = self.problem;
-        let variance = direction.dot(direction) * problem.arms.len() as f64 / problem.dimension() as f64;
+    fn empty_wealth(&self, direction: &Direction) -> Wealth {
+        let problem = &self.problem;
+        let variance = direction.squared_length * problem.arms.len() as f64 / problem.dimension() as f64;
         let top = 0.7 * (variance * (1.0 + self.level().ln())).sqrt();
-        Wealth::new(if problem.noise.lacks_sigma() { top } else { top.max(2.0 * problem.goal.offset) })
+        Wealth::new(if problem.noise.tails() == Tails::Unscaled { top } else { top.max(2.0 * problem.goal.offset()) })
     }
 
     fn spend(&self, records: usize) -> Result<()> {
-        interrupt::spend(records * (self.problem.arms.work() + 200))
+        let answers = &self.problem.answers;
+        interrupt::spend(records * (if answers.is_diagonal() { 0 } else { self.problem.arms.work() } + 200))
     }
 
-    /// Stakes and settles one comparison, whose direction is in `scratch`, on one record. Returns whether that
-    /// refutes it. See [`Wealth::deposit`] for `guide`.
-    fn play(
-        &self,
-        record: &Record,
-        (goal, (answer, rival)): (&Goal, (usize, usize)),
-        (wealth, guide): (&mut Wealth, Option<&Wealth>),
-        scratch: &mut Scratch,
-    ) -> bool {
-        let stake = record.stakes.of(answer, rival);
-        if stake > 0.0 {
-            wealth.deposit(stake, record.stakes.focus, guide);
-        }
-        if let Some(contrast) = record.contrast(scratch) {
-            record.settle(wealth, contrast, goal.offset, self.level());
-        }
-        wealth.total >= self.level()
+    /// Stakes and settles one comparison on the records from `first` on. Returns whether it is still open.
+    fn stays_open(&self, first: usize, pair: Pair, wealth: &mut Wealth, direction: &mut Direction) -> bool {
+        self.records[first..].iter().all(|record| {
+            wealth.deposit(record.stakes.of(pair), record.stakes.focus, None);
+            record.contrast(direction).inspect(|it| it.settle(wealth, self.problem.goal.offset(), self.level()));
+            wealth.total < self.level()
+        })
     }
 
-    /// Plays the records from `first` on, until the comparison is refuted. Returns whether it is still open.
-    fn stays_open(&self, first: usize, pair: (usize, usize), wealth: &mut Wealth, scratch: &mut Scratch) -> bool {
-        !self.records[first..]
-            .iter()
-            .any(|record| self.play(record, (&self.problem.goal, pair), (wealth, None), scratch))
-    }
-
-    pub fn open(&self, answer: usize) -> Result<OpenClaim> {
-        let (problem, mut scratch, mut open) = (self.problem, Scratch::new(self.problem), Vec::new());
-        for rival in problem.goal.rivals(answer, problem.answers.len()) {
+    pub fn open(&self, claim: Claim) -> Result<OpenClaim> {
+        let (problem, mut direction, mut open) = (&self.problem, Direction::default(), Vec::new());
+        for pair in
+            problem.comparisons(&claim).into_iter().filter(|pair| problem.goal.is_rival(pair.answer, pair.rival))
+        {
             self.spend(self.records.len())?;
-            problem.goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
-            let mut wealth = self.empty_wealth(&scratch.direction);
-            if self.stays_open(0, (answer, rival), &mut wealth, &mut scratch) {
-                open.push((rival, wealth));
+            direction.set(problem, problem.goal.terms(pair.answer, pair.rival));
+            let mut wealth = self.empty_wealth(&direction);
+            if self.stays_open(0, pair, &mut wealth, &mut direction) {
+                open.push((pair, wealth));
             }
         }
-        Ok(OpenClaim { answer, open, read: self.records.len() })
+        Ok(OpenClaim { claim, open, read: self.records.len() })
     }
 
-    pub fn update(&self, open_claim: &mut OpenClaim) -> Result<()> {
-        let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
-        let OpenClaim { answer, open, read } = open_claim;
+    pub fn update(&self, OpenClaim { open, read, .. }: &mut OpenClaim) -> Result<()> {
+        let (problem, mut direction) = (&self.problem, Direction::default());
         self.spend(open.len() * (self.records.len() - *read))?;
-        open.retain_mut(|(rival, wealth)| {
-            problem.goal.direction(&problem.answers, *answer, *rival, &mut scratch.direction);
-            self.stays_open(*read, (*answer, *rival), wealth, &mut scratch)
+        open.retain_mut(|(pair, wealth)| {
+            direction.set(problem, problem.goal.terms(pair.answer, pair.rival));
+            self.stays_open(*read, *pair, wealth, &mut direction)
         });
         *read = self.records.len();
         Ok(())
     }
 
-    /// The least ε at which every rival of `answer` is refuted. Whatever ε is tried, the stakes are spread as
+    /// The least ε at which every comparison of the pick is settled. Whatever ε is tried, the stakes are spread as
     /// they were at the problem's own ε, which makes the additive test monotone.
-    pub fn certified_eps(&self, pick: Pick) -> Result<f64> {
-        let answer = pick.answer;
-        let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
+    pub fn certified_eps(&self, pick: &Pick) -> Result<f64> {
+        let (problem, mut direction) = (&self.problem, Direction::default());
         let mut guides: Vec<Wealth> = Vec::new();
-        over_rivals(problem.answers.len(), pick, |rival, floor| {
-            problem.goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
-            let empty = self.empty_wealth(&scratch.direction);
+        pick.hardest_eps(problem, |pair, floor| {
+            direction.set(problem, problem.goal.terms(pair.answer, pair.rival));
+            let empty = self.empty_wealth(&direction);
             let mut guide = empty.clone();
             guides.clear();
-            for record in self.records {
+            for record in &self.records {
                 guides.push(guide.clone());
-                self.play(record, (&problem.goal, (answer, rival)), (&mut guide, None), &mut scratch);
+                guide.deposit(record.stakes.of(pair), record.stakes.focus, None);
+                record
+                    .contrast(&mut direction)
+                    .inspect(|it| it.settle(&mut guide, problem.goal.offset(), self.level()));
             }
             least_eps(&problem.goal, floor, problem.unit, |goal: &Goal| {
                 self.spend(self.records.len())?;
-                goal.direction(&problem.answers, answer, rival, &mut scratch.direction);
+                direction.set(problem, goal.terms(pair.answer, pair.rival));
                 let mut wealth = empty.clone();
-                let mut steps = self.records.iter().zip(&guides);
-                Ok(steps.any(|(record, guide)| {
-                    self.play(record, (goal, (answer, rival)), (&mut wealth, Some(guide)), &mut scratch)
+                Ok(self.records.iter().zip(&guides).any(|(record, guide)| {
+                    wealth.deposit(record.stakes.of(pair), record.stakes.focus, Some(guide));
+                    record.contrast(&mut direction).inspect(|it| it.settle(&mut wealth, goal.offset(), self.level()));
+                    wealth.total >= self.level()
                 }))
             })
         })
@@ -131,24 +132,23 @@ impl Book<'_> {
 
     /// Limits on each answer's mean, by a union bound over both sides of all answers. The search starts at `means`.
     pub fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
-        let (problem, mut scratch) = (self.problem, Scratch::new(self.problem));
+        let (problem, mut direction) = (&self.problem, Direction::default());
         // The last width is a good guess at the next.
         let mut width = 1.0;
         let mut lower_limit = |answer: usize, sign: f64| {
-            problem.answers.copy_row(answer, sign, &mut scratch.direction);
-            if scratch.direction.iter().all(|&entry| entry == 0.0) {
+            direction.set(problem, [(answer, sign)]);
+            if direction.squared_length == 0.0 {
                 return Ok(0.0);
             }
-            let mut start = self.empty_wealth(&scratch.direction);
+            let mut start = self.empty_wealth(&direction);
             start.deposit(0.5 / means.len() as f64, Focus::default(), None);
-            let contrasts = self.records.iter().filter_map(|record| Some((&**record, record.contrast(&mut scratch)?)));
-            let contrasts: Vec<(&Record, Contrast)> = contrasts.collect();
+            let contrasts: Vec<Contrast> = self.records.iter().filter_map(|it| it.contrast(&mut direction)).collect();
             // A cap far above the level changes no crossing, and leaves a slope for the search to follow.
             let excess = |offset| {
                 self.spend(contrasts.len())?;
                 let (mut wealth, cap) = (start.clone(), (self.level() * 1e20).min(1e150).max(self.level()));
-                let totals = contrasts.iter().map(|&(record, contrast)| {
-                    record.settle(&mut wealth, contrast, offset, cap);
+                let totals = contrasts.iter().map(|contrast| {
+                    contrast.settle(&mut wealth, offset, cap);
                     wealth.total
                 });
                 Ok((totals.fold(0.0, f64::max) / self.level()).ln())

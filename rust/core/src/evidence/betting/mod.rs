@@ -1,5 +1,11 @@
 //! An e-value for each comparison, from bets on batches whose counts were fixed before their values.
 
-pub mod book;
-pub mod record;
-pub mod wealth;
+mod book;
+mod record;
+mod stakes;
+mod wealth;
+
+pub use book::{Book, OpenClaim};
+pub use record::{Direction, Record};
+pub use stakes::Stakes;
+pub use wealth::{Focus, Wealth, fan_curvature};

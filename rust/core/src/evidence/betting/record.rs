@@ -1,143 +1,170 @@
 //! One finished batch, kept so that any comparison can be scored on it later.
 
-use std::sync::Arc;
-
-use super::wealth::{Increment, Wealth};
-use crate::engine::batched::pool::Pool;
-use crate::engine::batched::stakes::Stakes;
+use super::{Stakes, Wealth};
 use crate::error::Result;
-use crate::linalg::simd::*;
-use crate::linalg::{Rows, Vector};
-use crate::model::{Fit, Sample};
+use crate::linalg::{Rows, Span, Vector};
+use crate::model::{Fit, Geometry, Guesses, Risk, Sample, Spread, Weighing};
 use crate::question::Problem;
 
 #[derive(Debug)]
 pub struct Record {
-    fit: Fit,
-    spread: Spread,
+    design: Design,
+    spread: Box<dyn Spread>,
     pub stakes: Stakes,
 }
 
 #[derive(Debug)]
-enum Spread {
-    Known,
-    /// The residual sum of squares Q about the batch's own fit, and its degrees of freedom.
-    Estimated {
-        squares: f64,
-        freedom: f64,
-    },
-    /// No degree of freedom, or Q is zero to rounding: the batch says nothing.
-    Absent,
-    Bounded(Box<ArmSpreads>),
+enum Design {
+    /// Independent arms need no fit, so a comparison of two costs two look-ups. In the order of the arms.
+    Independent(Vec<Cell>),
+    /// The batch's fit, its arms, and their guessed precisions.
+    Linear(Box<(Fit, Rows, Vec<f64>)>),
 }
 
-/// For each of `arms`, in units of half the range, about a centre m that was guessed from earlier batches.
+/// One arm's measurements, in working units.
 #[derive(Debug)]
-struct ArmSpreads {
-    /// Those of the batch, or all if they are diagonal.
-    arms: Arc<Rows>,
-    /// 0 for an arm that is not in the batch.
-    precisions: Vector,
-    /// m − low; the room above is 2 less this.
-    rooms: Vector,
-    squares: Vector,
-}
-
-impl ArmSpreads {
-    fn new(problem: &Problem, samples: &[Sample], pool: &Pool, low: f64) -> Self {
-        let (ids, is_whole): (Vec<u32>, _) =
-            (samples.iter().map(|it| it.arm as u32).collect(), problem.arms.is_diagonal());
-        let arms = if is_whole { Arc::clone(&problem.arms) } else { Arc::new(problem.arms.subset(&ids)) };
-        let [mut precisions, mut rooms, mut squares] = [(); 3].map(|()| Vector::zeros(arms.len()));
-        for (at, &Sample { arm, tally }) in samples.iter().enumerate() {
-            let (at, centre, scale) = (if is_whole { arm } else { at }, pool.centres[arm], problem.inverse_scales[arm]);
-            (precisions[at], rooms[at]) = (pool.precisions[arm], (centre - low) * scale);
-            squares[at] = tally.spread_about(centre) * scale * scale;
-        }
-        Self { arms, precisions, rooms, squares }
-    }
-
-    /// The penalty and the reach, for the direction whose V⁺y is in `scratch`.
-    fn risks(&self, information: f64, scratch: &mut Scratch) -> (f64, f64) {
-        scratch.per_arm.resize(self.arms.len());
-        vectorized!(simd => {
-            self.arms.project_in(simd, &scratch.solved, &mut scratch.per_arm);
-            let (mut penalty, mut reach) = (splat(simd, 0.0), splat(simd, 0.0));
-            for (block, influence) in scratch.per_arm.blocks.iter().enumerate() {
-                // kₐ: the weight of one measurement in the score.
-                let weights = influence.load(simd) * information * self.precisions.blocks[block].load(simd);
-                let rooms = self.rooms.blocks[block].load(simd);
-                penalty = (weights * weights).mul_add(self.squares.blocks[block].load(simd), penalty);
-                reach = reach.max((weights * rooms).max(weights * (rooms - 2.0)));
-            }
-            (penalty.reduce_sum(), reach.reduce_max())
-        })
-    }
+struct Cell {
+    arm: usize,
+    size: f64,
+    mean: f64,
+    /// That of the mean, were the guess right.
+    variance: f64,
 }
 
 /// A batch's estimate of ⟨μ,y⟩.
 #[derive(Clone, Copy, Debug)]
 pub struct Contrast {
     value: f64,
-    /// i_b.
+    /// i.
     information: f64,
-    penalty: f64,
-    reach: f64,
+    risk: Risk,
 }
 
-pub struct Scratch {
-    pub direction: Vector,
+/// A direction y, with the room to score it.
+#[derive(Default)]
+pub struct Direction {
+    dense: Vector,
+    /// With independent arms: the entries that are not zero.
+    sparse: Vec<(usize, f64)>,
+    pub squared_length: f64,
     whitened: Vector,
     solved: Vector,
     per_arm: Vector,
+    weights: Vec<(usize, f64)>,
 }
 
-impl Scratch {
-    pub fn new(problem: &Problem) -> Self {
-        let zeros = Vector::zeros(problem.dimension());
-        Self { direction: zeros.clone(), whitened: zeros.clone(), solved: zeros, per_arm: Vector::default() }
+impl Direction {
+    /// Becomes the sum of scale·answer over the (answer, scale) terms.
+    pub fn set<const N: usize>(&mut self, geometry: &Geometry, terms: [(usize, f64); N]) {
+        self.sparse.clear();
+        if let Some(entries) = geometry.answers.diagonal_entries() {
+            self.sparse.extend(terms.map(|(answer, scale)| (answer, scale * entries[answer])));
+            self.squared_length = self.sparse.iter().map(|term| term.1 * term.1).sum();
+            return;
+        }
+        for vector in [&mut self.dense, &mut self.whitened, &mut self.solved] {
+            vector.resize(geometry.dimension());
+        }
+        geometry.answers.combine(terms, &mut self.dense);
+        self.squared_length = self.dense.dot(&self.dense);
+        if geometry.arms.is_diagonal() {
+            self.sparse.extend(self.dense.iter().copied().enumerate().filter(|entry| entry.1 != 0.0));
+        }
+    }
+
+    pub fn add_to(&self, sum: &mut Vector, scale: f64) {
+        if self.sparse.is_empty() {
+            sum.add_scaled(scale, &self.dense);
+        }
+        self.sparse.iter().for_each(|&(arm, entry)| sum[arm] += scale * entry);
+    }
+}
+
+struct Scored<'a> {
+    design: &'a Design,
+    direction: &'a mut Direction,
+    information: f64,
+}
+
+impl Weighing for Scored<'_> {
+    fn information(&self) -> f64 {
+        self.information
+    }
+
+    fn weights(&mut self) -> &[(usize, f64)] {
+        let Direction { whitened, solved, per_arm, weights, .. } = &mut *self.direction;
+        if let Design::Linear(linear) = self.design {
+            let (fit, arms, precisions) = &**linear;
+            fit.unwhiten(whitened, solved);
+            per_arm.resize(arms.len());
+            arms.project(solved, per_arm);
+            weights
+                .extend(per_arm.iter().zip(precisions).map(|(influence, precision)| influence * precision).enumerate());
+        }
+        weights.iter_mut().for_each(|weight| weight.1 *= self.information);
+        weights
     }
 }
 
 impl Record {
-    /// `pool` must hold only earlier batches: its guesses have to be fixed before this one is seen.
-    pub fn new(problem: &Problem, samples: &[Sample], pool: &Pool, stakes: Stakes) -> Result<Self> {
-        let fit = Fit::weighted(problem, samples, |sample| sample.tally.size() * pool.precisions[sample.arm])?;
-        let spread = if let Some((low, _)) = problem.noise.bounds() {
-            Spread::Bounded(Box::new(ArmSpreads::new(problem, samples, pool, low)))
-        } else if problem.noise.has_sigma() {
-            Spread::Known
+    /// The `guesses` and the `stakes` must come from earlier batches alone.
+    pub fn new(problem: &Problem, samples: &[Sample], guesses: &Guesses, stakes: Stakes) -> Result<Self> {
+        let weight = |sample: &Sample| sample.tally.size() * guesses.precisions[sample.arm];
+        let fit = Fit::weighted(problem, samples, weight)?;
+        let spread = problem.noise.spread(problem, samples, &fit, guesses);
+        let design = if problem.arms.is_diagonal() {
+            let cell = |it: &Sample| Cell {
+                arm: it.arm,
+                size: it.tally.size(),
+                mean: fit.parameter[it.arm],
+                variance: 1.0 / weight(it),
+            };
+            Design::Independent(samples.iter().map(cell).collect())
         } else {
-            fit.residual_squares(problem, samples)
-                .map_or(Spread::Absent, |(squares, freedom)| Spread::Estimated { squares, freedom })
+            let (arms, precisions): (Vec<u32>, _) =
+                samples.iter().map(|it| (it.arm as u32, guesses.precisions[it.arm])).unzip();
+            Design::Linear(Box::new((fit, problem.arms.subset(&arms), precisions)))
         };
-        Ok(Self { fit, spread, stakes })
+        Ok(Self { design, spread, stakes })
     }
 
-    /// For the direction in `scratch`; `None` if the batch cannot measure it.
-    pub fn contrast(&self, scratch: &mut Scratch) -> Option<Contrast> {
-        let variance =
-            self.fit.variance(&scratch.direction, &mut scratch.whitened).filter(|variance| variance.is_normal())?;
-        let (value, information) = (self.fit.parameter.dot(&scratch.direction), 1.0 / variance);
-        let (penalty, reach) = match &self.spread {
-            Spread::Absent => return None,
-            Spread::Known | Spread::Estimated { .. } => (information, 0.0),
-            Spread::Bounded(spreads) => {
-                self.fit.unwhiten(&scratch.whitened, &mut scratch.solved);
-                spreads.risks(information, scratch)
+    /// `None` if the batch cannot measure the direction.
+    pub fn contrast(&self, direction: &mut Direction) -> Option<Contrast> {
+        direction.weights.clear();
+        let (value, variance) = match &self.design {
+            Design::Linear(linear) => (
+                linear.0.parameter.dot(&direction.dense),
+                linear.0.variance(&direction.dense, &mut direction.whitened)?,
+            ),
+            Design::Independent(cells) => {
+                let (mut value, mut variance, mut unmeasured) = (0.0, 0.0, 0.0);
+                for &(arm, entry) in &direction.sparse {
+                    let Ok(place) = cells.binary_search_by_key(&arm, |cell| cell.arm) else {
+                        unmeasured += entry * entry;
+                        continue;
+                    };
+                    (value, variance) =
+                        (value + entry * cells[place].mean, variance + entry * entry * cells[place].variance);
+                    direction.weights.push((place, entry / cells[place].size));
+                }
+                Span::negligible(unmeasured, direction.squared_length).then_some((value, variance))?
             }
         };
-        Some(Contrast { value, information, penalty, reach })
+        let information = variance.is_normal().then(|| 1.0 / variance)?;
+        let risk = self.spread.risk(&mut Scored { design: &self.design, direction, information })?;
+        Some(Contrast { value, information, risk })
     }
+}
 
+impl Contrast {
     /// Settles `wealth` on the margin ⟨μ,y⟩ + `offset`.
-    pub fn settle(&self, wealth: &mut Wealth, contrast: Contrast, offset: f64, level: f64) {
-        let Contrast { value, information, penalty, reach } = contrast;
-        let mut score = information * (value + offset);
-        if let Spread::Estimated { squares, freedom } = self.spread {
+    pub fn settle(self, wealth: &mut Wealth, offset: f64, cap: f64) {
+        let margin = self.value + offset;
+        let mut score = self.information * margin;
+        if let Some((squares, freedom)) = self.risk.studentised {
             // Dividing by a spread that includes the estimate's own square leaves a sub-Gaussian score.
-            score *= (freedom + 1.0).sqrt() / (information.sqrt() * (value + offset)).hypot(squares.sqrt());
+            score *= (freedom + 1.0).sqrt() / (self.information.sqrt() * margin).hypot(squares.sqrt());
         }
-        wealth.grow(Increment { score, penalty, reach }, level);
+        wealth.grow(score, self.risk, cap);
     }
 }

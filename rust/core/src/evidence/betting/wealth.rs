@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use crate::linalg::simd::*;
 
+use crate::model::Risk;
+
 const BLOCKS: usize = 8;
 /// The grid is fine where runs usually end, and coarse below, so that it reaches 10⁻⁹ of its top.
 const FINE_POINTS: usize = 48;
@@ -31,15 +33,6 @@ static GRID: LazyLock<Grid> = LazyLock::new(|| {
     }
     grid
 });
-
-/// What one batch says about one margin. A bet λ is multiplied by exp(λ·score − λ²·penalty/2), if `reach` is 0.
-#[derive(Clone, Copy, Debug)]
-pub struct Increment {
-    pub score: f64,
-    pub penalty: f64,
-    /// c, for bounded outcomes: the most that one measurement can lower the score, below its guess.
-    pub reach: f64,
-}
 
 /// An upper bound on (−ln(1−θ) − θ)/θ², for a bet that puts the share θ of its wealth at risk; ½ at θ = 0.
 #[inline(always)]
@@ -79,6 +72,9 @@ impl Wealth {
     /// Adds `amount`, spread as the bets of `guide` are (by default its own; the prior if there are none),
     /// but thinned out away from the `focus`.
     pub fn deposit(&mut self, amount: f64, focus: Focus, guide: Option<&Self>) {
+        if amount <= 0.0 {
+            return;
+        }
         let guide = guide.unwrap_or(self);
         let mut shares = if guide.total > 1e-200 { guide.bets } else { GRID.prior };
         let (steepness, knee) = ((self.top / focus.floor).clamp(1e-3, 1e30), (focus.knee / self.top).max(1e-30));
@@ -99,8 +95,7 @@ impl Wealth {
     }
 
     /// Settles the bets, and caps each at `cap` so that nothing overflows.
-    pub fn grow(&mut self, increment: Increment, cap: f64) {
-        let Increment { score, penalty, reach } = increment;
+    pub fn grow(&mut self, score: f64, Risk { penalty, reach, .. }: Risk, cap: f64) {
         let boldest = LARGEST_RISK / reach;
         self.total = vectorized!(simd => {
             let mut total = splat(simd, 0.0);
@@ -120,18 +115,17 @@ impl Wealth {
 mod tests {
     use super::*;
 
-    fn grown(increment: Increment) -> f64 {
+    fn grown(score: f64, penalty: f64, reach: f64) -> f64 {
         let mut wealth = Wealth::new(3.0);
         wealth.deposit(1.0, Focus::default(), None);
-        wealth.grow(increment, f64::MAX);
+        wealth.grow(score, Risk { penalty, reach, studentised: None }, f64::MAX);
         wealth.total
     }
 
     #[test]
     fn a_gaussian_bet_is_fair_under_the_null() {
         let scores = (-12_000..12_000).map(|step| f64::from(step) * 1e-3);
-        let mean: f64 =
-            scores.map(|z| (-z * z / 2.0).exp() * grown(Increment { score: z, penalty: 1.0, reach: 0.0 })).sum();
+        let mean: f64 = scores.map(|z| (-z * z / 2.0).exp() * grown(z, 1.0, 0.0)).sum();
         assert!((mean * 1e-3 / std::f64::consts::TAU.sqrt() - 1.0).abs() < 1e-9);
     }
 
@@ -139,7 +133,7 @@ mod tests {
     fn a_bounded_bet_is_never_favourable() {
         for rate in [0.001, 0.1, 0.5, 0.9, 0.999] {
             for guess in [0.05, 0.5, 0.95] {
-                let on = |x: f64| grown(Increment { score: x - rate, penalty: (x - guess).powi(2), reach: guess });
+                let on = |x: f64| grown(x - rate, (x - guess).powi(2), guess);
                 assert!(rate * on(1.0) + (1.0 - rate) * on(0.0) <= 1.0, "rate {rate}, guess {guess}");
             }
         }

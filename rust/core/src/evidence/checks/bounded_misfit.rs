@@ -5,12 +5,10 @@
 
 use spec_math::cephes64::lbeta;
 
-use super::history::{History, Stage};
 use crate::error::Result;
-use crate::evidence::betting::wealth::fan_curvature;
+use crate::evidence::betting::fan_curvature;
 use crate::linalg::simd::*;
-use crate::model::{Fit, Sample};
-use crate::question::Problem;
+use crate::model::{Checked, Fit, Sample, Stage};
 
 /// The bets on each side of a mean, as shares of the range.
 const BETS: [f64; 9] = [-0.7, -0.5, -0.25, -0.1, 0.0, 0.1, 0.25, 0.5, 0.7];
@@ -27,12 +25,11 @@ const STEPS: [f64; 5] = [0.06, 0.12, 0.25, 0.5, 1.0];
 /// The best bound over a few lengths of the multipliers. `terms` takes a sample, its multipliers and its residual as
 /// a share of the range.
 fn dual_bound(
-    problem: &Problem,
-    samples: &[Sample],
+    &Checked { geometry, samples, .. }: &Checked,
     weight: impl Fn(&Sample) -> f64,
     terms: impl Fn(&Sample, [f64; 5], f64) -> [f64; 5],
 ) -> Result<f64> {
-    let (residuals, mut bounds) = (Fit::weighted(problem, samples, &weight)?.residuals(problem, samples), [0.0; 5]);
+    let (residuals, mut bounds) = (Fit::weighted(geometry, samples, &weight)?.residuals(geometry, samples), [0.0; 5]);
     for (sample, residual) in samples.iter().zip(residuals) {
         let multipliers = STEPS.map(|step| step * weight(sample) * residual / 2.0);
         bounds.iter_mut().zip(terms(sample, multipliers, residual / 2.0)).for_each(|(bound, term)| *bound += term);
@@ -41,7 +38,7 @@ fn dual_bound(
 }
 
 /// Krichevsky and Trofimov's mixture, which is keenest for outcomes at the two ends.
-pub fn two_point_evidence(problem: &Problem, samples: &[Sample], (low, high): (f64, f64)) -> Result<f64> {
+pub fn two_point_evidence(data: &Checked, (low, high): (f64, f64)) -> Result<f64> {
     let share = |sample: &Sample| ((sample.tally.mean - low) / (high - low)).clamp(0.0, 1.0);
     let weight = |sample: &Sample| {
         let shrunk = (share(sample) * sample.tally.size() + 1.0) / (sample.tally.size() + 2.0);
@@ -57,23 +54,16 @@ pub fn two_point_evidence(problem: &Problem, samples: &[Sample], (low, high): (f
         lbeta(hits + 0.5, misses + 0.5) - std::f64::consts::PI.ln() - log_likelihood
             + multiplier * (rate - share(sample) + residual)
     };
-    dual_bound(problem, samples, weight, |sample, multipliers, residual| {
-        multipliers.map(|it| term(sample, it, residual))
-    })
+    dual_bound(data, weight, |sample, multipliers, residual| multipliers.map(|it| term(sample, it, residual)))
 }
 
 /// A mixture of fixed empirical-Bernstein bets, which gain from a spread well below the range.
-pub fn narrow_evidence(
-    problem: &Problem,
-    samples: &[Sample],
-    history: &History,
-    (low, high): (f64, f64),
-) -> Result<f64> {
+pub fn narrow_evidence(data: &Checked, (low, high): (f64, f64)) -> Result<f64> {
     let surprise = |&Stage { tally, earlier, .. }: &Stage| {
         let guess = (earlier.mean * earlier.size() + (low + high) / 2.0) / (earlier.size() + 1.0);
         tally.spread_about(guess) / (high - low).powi(2)
     };
-    let surprises: Vec<f64> = history.stages.iter().map(|stages| stages.iter().map(surprise).sum()).collect();
+    let surprises: Vec<f64> = data.history.stages.iter().map(|stages| stages.iter().map(surprise).sum()).collect();
     let costs = BETS.map(|bet| -(1.0 - bet.abs()).ln() - bet.abs());
     let priors = BETS.map(|bet| if bet == 0.0 { FITS } else { (1.0 - FITS) / (BETS.len() - 1) as f64 }.ln());
     let weight = |sample: &Sample| sample.tally.size().powi(2) / (2.0 * surprises[sample.arm] + 10.0);
@@ -101,27 +91,20 @@ pub fn narrow_evidence(
         }
         multiplier * residual + below.1 + (above.1 - below.1) * (slope - below.0) / (above.0 - below.0)
     };
-    dual_bound(problem, samples, weight, |sample, multipliers, residual| {
-        multipliers.map(|it| term(sample, it, residual))
-    })
+    dual_bound(data, weight, |sample, multipliers, residual| multipliers.map(|it| term(sample, it, residual)))
 }
 
 /// Running bets that each arm goes on departing from its supposed mean as it has so far. They add up small misfits
 /// over many arms, for which a mixture pays too much.
-pub fn running_evidence(
-    problem: &Problem,
-    samples: &[Sample],
-    history: &History,
-    (low, high): (f64, f64),
-) -> Result<f64> {
+pub fn running_evidence(data: &Checked, (low, high): (f64, f64)) -> Result<f64> {
     let (range, width) = (high - low, 1.0 / CELLS as f64);
     let variance = |stage: &Stage| (stage.pooled.0 / (range * range) + 0.5) / (stage.pooled.1 + 2.0);
     let trust = |stage: &Stage| stage.earlier.size() / (stage.earlier.size() + PRIOR_PULLS);
     let weight = |sample: &Sample| {
         let curvature = |stage: &Stage| 2.0 * BOLDNESS * stage.tally.size() * trust(stage) / variance(stage);
-        history.stages[sample.arm].iter().map(curvature).sum::<f64>().max(1e-3)
+        data.history.stages[sample.arm].iter().map(curvature).sum::<f64>().max(1e-3)
     };
-    dual_bound(problem, samples, weight, |sample, multipliers, residual| {
+    dual_bound(data, weight, |sample, multipliers, residual| {
         let fitted = (sample.tally.mean - low) / range - residual;
         vectorized!(simd => {
             let mut least = [splat(simd, f64::INFINITY); 5];
@@ -129,7 +112,7 @@ pub fn running_evidence(
                 // At a true mean m in a cell, the logarithm of the wealth is `gain` − `slope`·(m − `middles`).
                 let middles = (indexes(simd, block) + 0.5) * width;
                 let (mut gain, mut slope) = (splat(simd, 0.0), splat(simd, 0.0));
-                for stage in &history.stages[sample.arm][1..] {
+                for stage in &data.history.stages[sample.arm][1..] {
                     let (size, mean) = (stage.tally.size(), splat(simd, (stage.tally.mean - low) / range));
                     let departure = (splat(simd, (stage.earlier.mean - low) / range) - middles) * trust(stage);
                     let guess = middles + departure;

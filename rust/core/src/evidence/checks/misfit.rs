@@ -2,13 +2,11 @@
 //!
 //! It is a mixture of likelihood ratios, at the parameter that suits the model best. docs/guarantee.md derives it.
 
-use super::bounded_misfit::{narrow_evidence, running_evidence, two_point_evidence};
-use super::history::History;
-use super::mixture::{FALSE_ALARM, least_of_convex, log_sum_exp, variance_ratios};
+use super::log_sum_exp;
+use super::mixture::{FALSE_ALARM, least_of_convex, variance_ratios};
 use super::noise_check::within_squares;
 use crate::error::Result;
-use crate::model::{Fit, Sample};
-use crate::question::Problem;
+use crate::model::{Checked, Fit, Noise, Sample};
 
 /// κ: a misfit has the prior N(0, σ²/κ).
 const PRECISIONS: [f64; 4] = [0.05, 0.5, 4.0, 32.0];
@@ -21,62 +19,51 @@ struct Misfit {
     least_variance: f64,
 }
 
-impl Misfit {
-    fn new(problem: &Problem, samples: &[Sample], precision: f64) -> Result<Self> {
-        let least_variance = if problem.noise.lacks_sigma() { (1.0 - 0.9 / precision).max(0.0) } else { 1.0 };
+/// With an unknown σ, the alternatives may have `spare` times 1/κ less variance than the model.
+fn misfits(&Checked { geometry, samples, .. }: &Checked, spare: f64) -> Result<Vec<Misfit>> {
+    let misfit = |precision: f64| {
+        let least_variance = (1.0 - spare / precision).max(0.0);
         let weight = |sample: &Sample| {
             sample.tally.size() * (1.0 - precision / (sample.tally.size() + least_variance * precision))
         };
-        let residuals = Fit::weighted(problem, samples, weight)?.residuals(problem, samples);
+        let residuals = Fit::weighted(geometry, samples, weight)?.residuals(geometry, samples);
         let squares: f64 =
             samples.iter().zip(residuals).map(|(sample, residual)| weight(sample) * residual * residual).sum();
         let cost: f64 = samples.iter().map(|sample| (sample.tally.size() / precision).ln_1p()).sum();
-        Ok(Self { squares: squares / 2.0, cost: -cost / 2.0 - (PRECISIONS.len() as f64).ln(), least_variance })
-    }
+        Ok(Misfit { squares: squares / 2.0, cost: -cost / 2.0 - (PRECISIONS.len() as f64).ln(), least_variance })
+    };
+    PRECISIONS.into_iter().map(misfit).collect()
+}
+
+pub fn sub_gaussian_evidence(data: &Checked) -> Result<f64> {
+    Ok(log_sum_exp(misfits(data, 0.0)?.iter().map(|misfit| misfit.squares + misfit.cost)))
+}
+
+/// The least evidence over all σ.
+pub fn unscaled_evidence(data: &Checked, fit: &Fit) -> Result<f64> {
+    let Some((squares, freedom)) = fit.residual_squares(data.geometry, data.samples) else { return Ok(0.0) };
+    let (within, repeats) = (within_squares(data), freedom + fit.rank as f64 - data.samples.len() as f64);
+    // Each term's logarithm is linear in 1/σ².
+    let lines = misfits(data, 0.9)?.into_iter().flat_map(|Misfit { squares, cost, least_variance }| {
+        let ratios = variance_ratios().filter(move |(ratio, _)| ratio * least_variance <= 1.0);
+        ratios.map(move |(ratio, prior)| {
+            (cost + prior + repeats * ratio.ln() / 2.0, squares - within * (ratio - 1.0) / 2.0)
+        })
+    });
+    let lines: Vec<(f64, f64)> = lines.collect();
+    let evidence = |precision: f64| log_sum_exp(lines.iter().map(|line| line.0 + line.1 * precision));
+    Ok(least_of_convex(evidence, 1e3 * freedom / squares))
 }
 
 /// If the linear model is rejected: the worst-fitting arm, and its fitted mean in the user's units.
-pub fn lack_of_fit(problem: &Problem, samples: &[Sample], history: &History) -> Result<Option<(Sample, f64)>> {
-    let fit = Fit::of(problem, samples)?;
-    if samples.len() <= fit.rank {
+pub fn lack_of_fit(noise: &dyn Noise, data: &Checked) -> Result<Option<(Sample, f64)>> {
+    let Checked { geometry, samples, .. } = *data;
+    let fit = Fit::of(geometry, samples)?;
+    if samples.len() <= fit.rank || noise.misfit(data, &fit)? <= -FALSE_ALARM.ln() {
         return Ok(None);
     }
-    let misfits =
-        PRECISIONS.map(|precision| Misfit::new(problem, samples, precision)).into_iter().collect::<Result<Vec<_>>>()?;
-    let sub_gaussian = log_sum_exp(misfits.iter().map(|misfit| misfit.squares + misfit.cost));
-    let evidence = match problem.noise.bounds() {
-        Some(bounds) => {
-            let tests = [
-                sub_gaussian,
-                two_point_evidence(problem, samples, bounds)?,
-                narrow_evidence(problem, samples, history, bounds)?,
-                running_evidence(problem, samples, history, bounds)?,
-            ];
-            // Bounded outcomes have no test of the noise, so these take its share of the false alarms too.
-            log_sum_exp(tests.into_iter()) + (2.0 / tests.len() as f64).ln()
-        }
-        None if problem.noise.has_sigma() => sub_gaussian,
-        None => fit.residual_squares(problem, samples).map_or(0.0, |(squares, freedom)| {
-            let (within, repeats) =
-                (within_squares(problem, samples), freedom + fit.rank as f64 - samples.len() as f64);
-            // Each term's logarithm is linear in 1/σ².
-            let lines = misfits.iter().flat_map(|misfit| {
-                let ratios = variance_ratios().filter(|(ratio, _)| ratio * misfit.least_variance <= 1.0);
-                ratios.map(move |(ratio, prior)| {
-                    (misfit.cost + prior + repeats * ratio.ln() / 2.0, misfit.squares - within * (ratio - 1.0) / 2.0)
-                })
-            });
-            let lines: Vec<(f64, f64)> = lines.collect();
-            least_of_convex(
-                |precision| log_sum_exp(lines.iter().map(|line| line.0 + line.1 * precision)),
-                1e3 * freedom / squares,
-            )
-        }),
-    };
-    let residuals = fit.residuals(problem, samples);
+    let residuals = fit.residuals(geometry, samples);
     let badness = |&at: &usize| residuals[at].powi(2) * samples[at].tally.size();
-    let worst = (0..samples.len())
-        .max_by(|left, right| badness(left).total_cmp(&badness(right)))
-        .filter(|_| evidence > -FALSE_ALARM.ln());
-    Ok(worst.map(|at| (samples[at], samples[at].tally.mean - residuals[at] / problem.inverse_scales[samples[at].arm])))
+    let worst = (0..samples.len()).max_by(|left, right| badness(left).total_cmp(&badness(right)));
+    Ok(worst.map(|at| (samples[at], samples[at].tally.mean - residuals[at] / geometry.inverse_scales[samples[at].arm])))
 }

@@ -1,24 +1,24 @@
 //! Spends a few pulls on arms that an optimal design would skip, and holds back a stop until they are in.
 
 mod bounded_misfit;
-mod history;
 mod misfit;
 mod mixture;
 mod noise_check;
 
+pub use bounded_misfit::{narrow_evidence, running_evidence, two_point_evidence};
+pub use misfit::{sub_gaussian_evidence, unscaled_evidence};
+pub use mixture::log_sum_exp;
+pub use noise_check::{excess_noise, unequal_noise};
+
 use rand::seq::SliceRandom;
 
 use crate::design::top_up;
-use crate::engine::{Outstanding, Request};
 use crate::error::Result;
-use crate::live::ledger::Planned;
-use crate::model::{Fit, Sample, Table, Tally};
+use crate::model::{Checked, Fit, History, Observations, Outstanding, Request, Sample, Table, Tails, Tally, count_of};
 use crate::question::Problem;
 use crate::random::{Stream, stream};
 use crate::ranking::keep_highest;
-use history::History;
 use misfit::lack_of_fit;
-use noise_check::{excess_noise, unequal_noise};
 
 /// One pull in this many goes to the check.
 const PERIOD: u64 = 10;
@@ -52,8 +52,10 @@ pub struct ModelCheck {
 impl ModelCheck {
     /// `None` if nothing is assumed that could be checked.
     pub fn new(problem: &Problem, seed: u64) -> Option<Self> {
-        let (arms, rank, is_gaussian) = (problem.arms.len(), problem.dimension(), problem.noise.bounds().is_none());
-        let mut order: Vec<usize> = (0..if arms > rank || problem.noise.lacks_sigma() { arms } else { 0 }).collect();
+        let (arms, rank, is_gaussian) =
+            (problem.arms.len(), problem.dimension(), problem.noise.tails() != Tails::SubGaussian);
+        let mut order: Vec<usize> =
+            (0..if arms > rank || problem.noise.tails() == Tails::Unscaled { arms } else { 0 }).collect();
         order.shuffle(&mut stream(seed, Stream::ModelCheck));
         (problem.answers.len() > 1 && (arms > rank || is_gaussian)).then(|| Self {
             history: History::new(arms),
@@ -103,9 +105,9 @@ impl ModelCheck {
     }
 
     /// Takes a complete batch; returns whether it is time to test.
-    pub fn add(&mut self, problem: &Problem, block: &Planned) -> Result<bool> {
+    pub fn add(&mut self, problem: &Problem, block: &Observations) -> Result<bool> {
         self.history.add(&block.samples, block.origin);
-        self.total += block.samples.iter().map(|sample| sample.tally.count).sum::<u64>();
+        self.total += count_of(&block.samples);
         self.readings += block.readings;
         if self.total <= self.next_test {
             return Ok(false);
@@ -159,20 +161,14 @@ impl ModelCheck {
 
     /// Why the data reject the model, if they do.
     pub fn rejection(&self, problem: &Problem, table: &Table) -> Result<Option<String>> {
-        let samples = Sample::all(&self.history.tallies);
-        if let Some(ratio) = excess_noise(problem, &samples, self.readings as f64) {
-            return Ok(Some(format!(
-                "The noise is understated: repeated measurements vary {ratio:.1} times as much as the declared sigma."
-            )));
+        let (samples, history) = (&Sample::all(&self.history.tallies), &self.history);
+        let data = Checked { geometry: problem, arms: table, samples, history, readings: self.readings as f64 };
+        if let Some(fault) = problem.noise.fault(&data) {
+            return Ok(Some(fault));
         }
-        if let Some((arm, ratio)) = unequal_noise(problem, &samples, &self.history) {
-            return Ok(Some(format!(
-                "The noise is unequal: arm {} varies {ratio:.1} times as much as the others. Declare a sigma for each arm, or Bounded noise.",
-                table.label(arm)
-            )));
-        }
-        Ok(lack_of_fit(problem, &samples, &self.history)?.map(|(sample, fitted)| {
-            let doubt = if problem.noise.has_sigma() { " The features, or the declared noise, are wrong." } else { "" };
+        Ok(lack_of_fit(&*problem.noise, &data)?.map(|(sample, fitted)| {
+            let is_declared = problem.noise.tails() == Tails::Gaussian;
+            let doubt = if is_declared { " The features, or the declared noise, are wrong." } else { "" };
             let (label, Tally { count, mean, .. }) = (table.label(sample.arm), sample.tally);
             let digits = |value: f64| format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value));
             let (mean, fitted) = (digits(mean), digits(fitted));

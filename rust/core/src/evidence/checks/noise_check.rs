@@ -1,15 +1,14 @@
 //! Tests of Gaussian noise that hold at all times, under any sampling rule. docs/guarantee.md derives them.
 
-use super::history::{History, Stage};
-use super::mixture::{FALSE_ALARM, least_of_convex, log_sum_exp, variance_ratios};
-use crate::model::Sample;
-use crate::question::Problem;
+use super::log_sum_exp;
+use super::mixture::{FALSE_ALARM, least_of_convex, variance_ratios};
+use crate::model::{Checked, Sample, Stage};
 
 /// Under one unknown σ, an arm is rejected only once its variance is shown to pass this many times the others'.
 const TOLERATED_RATIO: f64 = 4.0;
 
-pub fn within_squares(problem: &Problem, samples: &[Sample]) -> f64 {
-    samples.iter().map(|sample| sample.tally.spread * problem.inverse_scales[sample.arm].powi(2)).sum()
+pub fn within_squares(&Checked { geometry, samples, .. }: &Checked) -> f64 {
+    samples.iter().map(|sample| sample.tally.spread * geometry.inverse_scales[sample.arm].powi(2)).sum()
 }
 
 /// Evidence that a variance is above 1/`precision`, from `squares` about the fitted means of `readings` values.
@@ -26,20 +25,20 @@ fn evidence_of_less(squares: f64, freedom: f64, precision: f64) -> f64 {
 }
 
 /// If the declared σ is rejected as too small: the observed standard deviation over it.
-pub fn excess_noise(problem: &Problem, samples: &[Sample], readings: f64) -> Option<f64> {
-    let squares = within_squares(problem, samples);
-    (problem.noise.has_sigma() && evidence_of_more(squares, readings, 1.0) > -FALSE_ALARM.ln())
-        .then(|| (squares / (readings - samples.len() as f64)).sqrt())
+pub fn excess_noise(data: &Checked) -> Option<f64> {
+    let (squares, readings) = (within_squares(data), data.readings);
+    (evidence_of_more(squares, readings, 1.0) > -FALSE_ALARM.ln())
+        .then(|| (squares / (readings - data.samples.len() as f64)).sqrt())
 }
 
 /// If one unknown σ is rejected: the arm that varies too much, and its standard deviation over that of the others.
-pub fn unequal_noise(problem: &Problem, samples: &[Sample], history: &History) -> Option<(usize, f64)> {
+pub fn unequal_noise(&Checked { samples, history, .. }: &Checked) -> Option<(usize, f64)> {
     let sum = |(squares, freedom), (more, extra)| (squares + more, freedom + extra);
     let within = |sample: &Sample| (sample.tally.spread, sample.tally.size() - 1.0);
     let (all_squares, all_freedom) = samples.iter().map(within).fold((0.0, 0.0), sum);
     let oddness =
         |sample: &&Sample| sample.tally.spread - 2.0 * all_squares / all_freedom * (sample.tally.size() - 1.0);
-    let repeated = samples.iter().filter(|sample| problem.noise.lacks_sigma() && sample.tally.count > 1);
+    let repeated = samples.iter().filter(|sample| sample.tally.count > 1);
     let &Sample { arm, tally } = repeated.max_by(|left, right| oddness(left).total_cmp(&oddness(right)))?;
     let others = || samples.iter().filter(|sample| sample.arm != arm);
     // Values are no nearer to a guess made beforehand than to their true mean.

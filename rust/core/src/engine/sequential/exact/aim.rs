@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::sequential::Variances;
-use crate::engine::sequential::rules::{Stopping, View};
+use crate::engine::sequential::{Stopping, Variances, View};
 use crate::error::{Result, require};
 use crate::question::{Goal, Problem};
 
@@ -37,7 +36,7 @@ impl Aim {
             !eps_aware || stopping == StoppingName::Modified,
             "eps_aware cannot be combined with stopping=\"original\""
         );
-        Ok(Self { goal: problem.goal.with_eps(if eps_aware { problem.goal.eps } else { 0.0 }), conversion })
+        Ok(Self { goal: problem.goal.with_eps(if eps_aware { problem.goal.eps() } else { 0.0 }), conversion })
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use crate::capacity::MAX_ENTRIES;
-use crate::engine::sequential::{Estimator, Variances};
+use crate::engine::sequential::{Change, Estimator, Variances, Version};
 use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::Vector;
@@ -31,7 +31,7 @@ pub struct PairDesign {
     rivals: Vector,
     /// For each leader, a bound on its largest variance. It holds while the estimator only steps on from `version`.
     ceilings: Vector,
-    version: u64,
+    version: Version,
     /// The leader of the last worst pair.
     hint: usize,
     /// For each arm, a lower bound on the largest variance after pulling it.
@@ -54,7 +54,7 @@ impl PairDesign {
             leaders: (0..answers).collect(),
             rivals: Vector::filled(answers, 1.0),
             ceilings: Vector::filled(answers, f64::INFINITY),
-            version: 0,
+            version: Version::default(),
             hint: 0,
             after: per_arm.clone(),
             per_arm,
@@ -81,7 +81,7 @@ impl PairDesign {
         vectorized!(simd => for &leader in &self.leaders {
             self.rows[leader].update_in(simd, estimator, goal, leader);
         });
-        if std::mem::replace(&mut self.version, estimator.version) + 1 != estimator.version {
+        if estimator.version.since(std::mem::replace(&mut self.version, estimator.version)) != Change::Step {
             self.ceilings.fill(f64::INFINITY);
         }
         self.after.fill(0.0);
@@ -121,10 +121,10 @@ impl PairDesign {
             if self.ceilings[leader] * (1.0 + TIE) < worst.1 {
                 continue;
             }
-            let (mut least, own) = (Least::new(simd), goal.own * self.per_answer[leader]);
+            let (mut least, own) = (Least::new(simd), goal.sign() * self.per_answer[leader]);
             let mut ceiling = splat(simd, 0.0);
             for (block, before) in self.rows[leader].values.blocks.iter().enumerate() {
-                let change = self.per_answer.blocks[block].load(simd).mul_add(-goal.rival, own);
+                let change = self.per_answer.blocks[block].load(simd).mul_add(-goal.slope(), own);
                 let eligible = self.rivals.blocks[block].load(simd).simd_gt(0.0) & indexes(simd, block).simd_ne(leader as f64);
                 least.offer(indexes(simd, block), change * change * gain - before.load(simd), eligible);
                 ceiling = ceiling.max(eligible.select(before.load(simd), splat(simd, 0.0)));

@@ -1,6 +1,6 @@
 //! The data of one phase of an elimination algorithm, and the elimination itself.
 
-use crate::engine::sequential::rules::View;
+use crate::engine::sequential::View;
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::Vector;

@@ -69,7 +69,7 @@ impl BestResponse {
             self.variances.resize(answers.rows.len());
             self.screen.iter_mut().for_each(|screen| screen.reset());
         }
-        answers.rows.combine_in(cpu, [(leader, goal.own)], &mut self.centre);
+        answers.rows.combine_in(cpu, [(leader, goal.sign())], &mut self.centre);
         match &mut self.light {
             Some(light) if C::SMALL == 0 => light.build(&mut self.factor, arms, design),
             _ => self.factor.build_in(cpu, arms, design.weights, design.floor),
@@ -79,20 +79,19 @@ impl BestResponse {
                 let round = Round { answers, goal, leader, centre: &self.centre, total: design.total };
                 screen.variances(&mut self.factor, &round, &mut self.hint, &mut self.variances);
             }
-            _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.rival, &mut self.variances),
+            _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.slope(), &mut self.variances),
         }
-        let (mut rival, mut cost) = goal.cheapest_in(cpu, (leader, self.hint), &answers.means, &self.variances);
+        let (mut rival, mut cost) = goal.cheapest_in(cpu, leader, self.hint, &answers.means, &self.variances);
         self.reach = 0.0;
         while cost < f64::INFINITY {
-            answers.rows.combine_in(cpu, [(leader, goal.own), (rival, -goal.rival)], &mut self.direction);
+            answers.rows.combine_in(cpu, goal.terms(leader, rival), &mut self.direction);
             let mut variance = self.factor.solve_in(cpu, &self.direction, &mut self.solved);
             if let (Some(light), 0) = (&mut self.light, C::SMALL) {
-                variance =
-                    light.correct(&mut self.factor, (arms, design), (&self.direction, variance), &mut self.solved);
+                variance = light.correct(&mut self.factor, arms, design, &self.direction, variance, &mut self.solved);
                 // The true variance is below its bound, so another rival may now look cheaper.
                 self.variances[rival] = variance.min(self.variances[rival]);
                 let solved_for = rival;
-                (rival, cost) = goal.cheapest_in(cpu, (leader, rival), &answers.means, &self.variances);
+                (rival, cost) = goal.cheapest_in(cpu, leader, rival, &answers.means, &self.variances);
                 if rival != solved_for {
                     continue;
                 }

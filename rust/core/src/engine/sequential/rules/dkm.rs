@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Context;
 use super::lingame::{Game, Widths};
+use crate::engine::sequential::Context;
 use crate::engine::sequential::exact::Conversion;
 use crate::error::Result;
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, View};
 use crate::design::{Accuracy, Oracle};
 use crate::engine::sequential::game::{Tracker, Tracking};
+use crate::engine::sequential::{Choice, Context, Rule, RuleTrace, View};
 use crate::error::Result;
 use crate::linalg::Vector;
 
@@ -33,12 +33,14 @@ impl Config {
 }
 
 impl Rule for EpsTas {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (_, design) = self.oracle.furthest(view.problem, &view.estimator.answers().means, Accuracy::ROUND)?;
-        Ok(self.tracker.track_forced(view.estimator, design.map_or(&self.uniform, |design| &design.weights)))
+        Ok(Choice::Pull(
+            self.tracker.track_forced(view.estimator, design.map_or(&self.uniform, |design| &design.weights)),
+        ))
     }
 
-    fn targets(&self) -> Option<&[f64]> {
-        Some(&self.tracker.targets)
+    fn trace(&self) -> RuleTrace<'_> {
+        (Some(&self.tracker.targets), None)
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, View};
 use crate::design::characteristic_time;
 use crate::engine::sequential::game::{Tracker, Tracking};
+use crate::engine::sequential::{Choice, Context, Needs, Rule, RuleTrace, View};
 use crate::error::{Result, invalid};
 use crate::linalg::Vector;
 
@@ -30,15 +30,15 @@ impl Config {
 }
 
 impl Rule for Fixed {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
-        Ok(self.tracker.track(view.estimator, &self.weights))
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
+        Ok(Choice::Pull(self.tracker.track(view.estimator, &self.weights)))
     }
 
-    fn takes_shortlist(&self) -> bool {
-        true
+    fn needs(&self) -> Needs {
+        Needs { takes_shortlist: true, ..Needs::default() }
     }
 
-    fn targets(&self) -> Option<&[f64]> {
-        Some(&self.tracker.targets)
+    fn trace(&self) -> RuleTrace<'_> {
+        (Some(&self.tracker.targets), None)
     }
 }

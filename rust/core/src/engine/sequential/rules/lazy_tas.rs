@@ -3,10 +3,10 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, Stopping, View};
 use crate::design::{Accuracy, Oracle};
 use crate::engine::sequential::exact::{Aim, Conversion, ExactTest};
 use crate::engine::sequential::game::{Tracker, Tracking};
+use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, View};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
 
@@ -76,7 +76,7 @@ impl LazyTas {
 }
 
 impl Rule for LazyTas {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (problem, estimator) = (view.problem, view.estimator);
         if estimator.total >= self.next_solve {
             self.next_solve = (estimator.total + 1).next_power_of_two();
@@ -89,27 +89,27 @@ impl Rule for LazyTas {
         }
         let tracked = self.tracker.track(estimator, &self.weights);
         if self.is_explored(view) {
-            return Ok(tracked);
+            return Ok(Choice::Pull(tracked));
         }
         self.forced_pulls += 1;
-        Ok(problem.basis[(self.forced_pulls - 1) % problem.basis.len()])
+        Ok(Choice::Pull(problem.basis[(self.forced_pulls - 1) % problem.basis.len()]))
     }
 
-    fn stopping(&self) -> Stopping {
-        self.aim.stopping()
+    fn needs(&self) -> Needs {
+        Needs { stopping: self.aim.stopping(), ..Needs::default() }
+    }
+
+    fn trace(&self) -> RuleTrace<'_> {
+        (Some(&self.tracker.targets), None)
     }
 
     /// λ_min(V_N) ≥ c holds from the initial pulls on.
-    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+    fn judge(&mut self, view: &mut View) -> Result<Judgement> {
         let (problem, ridge) = (view.problem, SLACK * self.basis_eigenvalue);
-        Ok(self.test.verdict(view, &self.aim, || {
+        Ok(Judgement::Stop(self.test.verdict(view, &self.aim, || {
             self.factor.build(&problem.arms, &view.estimator.counts, ridge);
             (1.0 + SLACK)
                 * ((self.factor.log_determinant() - problem.dimension() as f64 * ridge.ln()) / 2.0 - problem.delta.ln())
-        }))
-    }
-
-    fn targets(&self) -> Option<&[f64]> {
-        Some(&self.tracker.targets)
+        })))
     }
 }

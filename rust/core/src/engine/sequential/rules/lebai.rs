@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, View};
 use crate::design::{Accuracy, Oracle};
 use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Tracker, Tracking, Weights};
-use crate::engine::sequential::{Grid, Schedule, Update};
+use crate::engine::sequential::{Choice, Context, Grid, Needs, Rule, RuleTrace, Schedule, Update, View};
 use crate::error::{Result, require};
 use crate::evidence::threshold::kaufmann_koolen;
 use crate::linalg::simd::*;
@@ -95,7 +94,7 @@ fn theorem_bonus(round: f64, arms: f64) -> f64 {
 impl LeBai {
     /// One round of the game against the closest alternative to `leader`.
     #[inline(always)]
-    fn play<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> usize {
+    fn play<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> Choice {
         let (problem, estimator) = (view.problem, view.estimator);
         let (simd, round) = (cpu.simd(), estimator.round());
         let optimism = match self.options.bonus {
@@ -110,9 +109,8 @@ impl LeBai {
         };
         let (weights, total) = (&self.learner.weights, self.learner.total);
         let design = Weights { weights, total, floor: floor * total };
-        view.needs_more_answers = !self.response.respond_in(cpu, estimator, &problem.goal, leader, design);
-        if view.needs_more_answers {
-            return 0;
+        if !self.response.respond_in(cpu, estimator, &problem.goal, leader, design) {
+            return Choice::LongerShortlist;
         }
         let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
         let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.prepared);
@@ -126,12 +124,12 @@ impl LeBai {
                 optimistic * (optimistic * (1.0 - forced))
             },
         );
-        arm
+        Choice::Pull(arm)
     }
 }
 
 impl Rule for LeBai {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (problem, estimator) = (view.problem, view.estimator);
         let leader = match &mut self.oracle {
             Some(oracle) => oracle.furthest(problem, &estimator.answers().means, Accuracy::ROUND)?.0,
@@ -140,23 +138,16 @@ impl Rule for LeBai {
         Ok(specialized!(estimator.small, cpu => self.play(cpu, view, leader)))
     }
 
-    fn opens_with_basis(&self) -> bool {
-        self.options.start == Start::Basis
+    fn needs(&self) -> Needs {
+        Needs {
+            opens_with_basis: self.options.start == Start::Basis,
+            takes_shortlist: self.options.screening && self.oracle.is_none(),
+            schedule: self.schedule.clone(),
+            ..Needs::default()
+        }
     }
 
-    fn schedule(&self) -> Option<Schedule> {
-        self.schedule.clone()
-    }
-
-    fn takes_shortlist(&self) -> bool {
-        self.options.screening && self.oracle.is_none()
-    }
-
-    fn targets(&self) -> Option<&[f64]> {
-        Some(&self.tracker.targets)
-    }
-
-    fn aim(&self) -> Option<(usize, usize)> {
-        Some(self.response.pair)
+    fn trace(&self) -> RuleTrace<'_> {
+        (Some(&self.tracker.targets), Some(self.response.pair))
     }
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, View};
-use crate::engine::sequential::Variances;
+use crate::engine::sequential::{Choice, Context, Needs, Rule, RuleTrace, Variances, View};
 use crate::error::{Result, require};
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
@@ -39,7 +38,7 @@ impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeTt> {
         let most = if problem.goal.is_multiplicative() { 1.0 } else { f64::INFINITY };
         require!(self.slack.is_none_or(|slack| slack > 0.0 && slack < most), "slack must be in (0, {most})");
-        let fading = self.slack.is_none() && problem.goal.eps == 0.0;
+        let fading = self.slack.is_none() && problem.goal.eps() == 0.0;
         Ok(LeTt {
             own_goal: self.slack.or(fading.then_some(0.0)).map(|slack| problem.goal.with_eps(slack)),
             fading,
@@ -53,20 +52,19 @@ impl Config {
 }
 
 impl Rule for LeTt {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (estimator, leader, arms) = (view.estimator, view.standing.leader, self.influence.len());
         let mut rival = view.standing.rival;
         if let Some(goal) = &mut self.own_goal {
             if self.fading {
-                goal.offset = (self.variances.update(estimator, goal, leader)[rival] * estimator.round().ln()).sqrt();
+                let variance = self.variances.update(estimator, goal, leader)[rival];
+                *goal = goal.with_offset((variance * estimator.round().ln()).sqrt());
             }
             let cost;
             (rival, cost) = self.variances.cheapest(estimator, goal, leader);
             let outsiders = estimator.outsiders(goal, leader, &mut self.scratch);
-            view.needs_more_answers =
-                outsiders.is_some_and(|it| it.eigenvalue_to_beat(cost) >= estimator.least_eigenvalue());
-            if view.needs_more_answers {
-                return Ok(0);
+            if outsiders.is_some_and(|it| it.eigenvalue_to_beat(cost) >= estimator.least_eigenvalue()) {
+                return Ok(Choice::LongerShortlist);
             }
         }
         self.pair = (estimator.id(leader), estimator.id(rival));
@@ -86,14 +84,14 @@ impl Rule for LeTt {
             credits.argmax_in(simd, 1.0)
         });
         credits[arm] -= 1.0;
-        Ok(arm)
+        Ok(Choice::Pull(arm))
     }
 
-    fn takes_shortlist(&self) -> bool {
-        true
+    fn needs(&self) -> Needs {
+        Needs { takes_shortlist: true, ..Needs::default() }
     }
 
-    fn aim(&self) -> Option<(usize, usize)> {
-        Some(self.pair)
+    fn trace(&self) -> RuleTrace<'_> {
+        (None, Some(self.pair))
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, Stopping, View};
 use crate::engine::sequential::exact::{Aim, Conversion, ExactTest};
 use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Tracker, Tracking, Weights};
+use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, View};
 use crate::error::Result;
 use crate::linalg::simd::*;
 use crate::question::Problem;
@@ -52,7 +52,7 @@ impl Game {
 }
 
 impl Rule for Game {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), view.problem.arms.len());
         let learner = self.learners.entry(estimator.id(leader)).or_insert_with(|| AdaHedge::new(arms));
         Ok(specialized!(estimator.small, cpu => {
@@ -60,9 +60,8 @@ impl Rule for Game {
             // Both h and the cap on a gain, as in the authors' code.
             let log_round = estimator.log_round(simd);
             let design = Weights { weights: &learner.weights, total: learner.total, floor: learner.total * (DESIGN_FLOOR / arms as f64) };
-            view.needs_more_answers = !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design);
-            if view.needs_more_answers {
-                return 0;
+            if !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design) {
+                return Choice::LongerShortlist;
             }
             let arm = self.tracker.track_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
             let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.prepared);
@@ -74,32 +73,24 @@ impl Rule for Game {
                 let optimistic = shifts[block].load(simd).abs().mul_add(reach, (variance * (2.0 * log_round)).sqrt());
                 (optimistic * optimistic * 0.5).min(log_round)
             });
-            arm
+            Choice::Pull(arm)
         }))
     }
 
-    fn stopping(&self) -> Stopping {
-        self.aim.stopping()
+    fn needs(&self) -> Needs {
+        Needs { stopping: self.aim.stopping(), takes_shortlist: !self.aim.is_original(), ..Needs::default() }
+    }
+
+    fn trace(&self) -> RuleTrace<'_> {
+        (Some(&self.tracker.targets), Some(self.response.pair))
     }
 
     /// The paper's threshold with the ridge η = 1 and M = 1.
-    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+    fn judge(&mut self, view: &mut View) -> Result<Judgement> {
         let (problem, dimension) = (view.problem, view.problem.dimension() as f64);
-        Ok(self.test.verdict(view, &self.aim, || {
+        Ok(Judgement::Stop(self.test.verdict(view, &self.aim, || {
             let volume = (view.estimator.total as f64 * problem.longest_arm.powi(2) / dimension).ln_1p();
             ((dimension / 2.0 * volume - problem.delta.ln()).sqrt() + 0.5_f64.sqrt()).powi(2)
-        }))
-    }
-
-    fn takes_shortlist(&self) -> bool {
-        !self.aim.is_original()
-    }
-
-    fn targets(&self) -> Option<&[f64]> {
-        Some(&self.tracker.targets)
-    }
-
-    fn aim(&self) -> Option<(usize, usize)> {
-        Some(self.response.pair)
+        })))
     }
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, Stopping, View};
-use crate::engine::sequential::Variances;
 use crate::engine::sequential::exact::{Aim, Conversion};
+use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Stopping, Variances, View};
 use crate::error::{Result, require};
+use crate::evidence::threshold::Measured;
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
 
@@ -25,7 +25,7 @@ impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LinGapE> {
         let aim = Aim::new(self.0, problem)?;
         require!(
-            !aim.is_original() || !problem.goal.is_multiplicative() || problem.goal.eps == 0.0,
+            !aim.is_original() || !problem.goal.is_multiplicative() || problem.goal.eps() == 0.0,
             "optimality: LinGapE's original stopping rule is defined only for an additive eps"
         );
         let variances = Variances::new(problem.dimension(), problem.answers.len());
@@ -40,13 +40,15 @@ impl Config {
 }
 
 impl LinGapE {
-    /// The leader and its rival, and B: the upper limit on the rival's lead.
-    fn choose_pair(&mut self, view: &mut View) -> ((usize, usize), f64) {
+    /// The leader and its rival, and B: the upper limit on the rival's lead. `None` if the shortlist is too short.
+    fn choose_pair(&mut self, view: &mut View) -> Option<((usize, usize), f64)> {
         let (estimator, goal, leader) = (view.estimator, &self.aim.goal, self.aim.leader(view));
         let means = &estimator.answers().means;
         let width = if self.aim.is_original() {
             // The initial pulls stand in for the ridge, and M = 1.
-            (estimator.log_determinant() + 2.0 * ((means.len() as f64).powi(2) / view.problem.delta).ln()).sqrt() + 1.0
+            (Measured::log_determinant(estimator) + 2.0 * ((means.len() as f64).powi(2) / view.problem.delta).ln())
+                .sqrt()
+                + 1.0
         } else {
             (2.0 * view.threshold.value(estimator)).sqrt()
         };
@@ -60,40 +62,40 @@ impl LinGapE {
             }
             least.finish(simd)
         });
-        view.needs_more_answers = estimator.outsiders(goal, leader, &mut self.scratch).is_some_and(|outsiders| {
+        let is_short = estimator.outsiders(goal, leader, &mut self.scratch).is_some_and(|outsiders| {
             let norm = outsiders.common_norm + outsiders.radius / estimator.least_eigenvalue().sqrt();
             outsiders.least_margin - width * norm <= lower_margin
         });
         self.pair = (estimator.id(leader), estimator.id(rival));
-        ((leader, rival), -lower_margin)
+        (!is_short).then_some(((leader, rival), -lower_margin))
     }
 }
 
 impl Rule for LinGapE {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
-        let (pair, _) = self.choose_pair(view);
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
+        let Some((pair, _)) = self.choose_pair(view) else { return Ok(Choice::LongerShortlist) };
         self.variances.influence(view.estimator, &self.aim.goal, pair, &mut self.influence);
         Ok(vectorized!(simd => {
             for (influence, norm) in self.influence.blocks.iter_mut().zip(&view.estimator.arms.norms.blocks) {
                 influence.store(influence.load(simd) * influence.load(simd) / (norm.load(simd) + 1.0));
             }
-            self.influence.argmax_in(simd, 1.0)
+            Choice::Pull(self.influence.argmax_in(simd, 1.0))
         }))
     }
 
-    fn stopping(&self) -> Stopping {
-        if self.aim.is_original() { Stopping::Original { exact: false } } else { Stopping::Glr }
+    fn needs(&self) -> Needs {
+        Needs {
+            stopping: if self.aim.is_original() { Stopping::Original { exact: false } } else { Stopping::Glr },
+            takes_shortlist: !self.aim.is_original(),
+            ..Needs::default()
+        }
     }
 
-    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
-        Ok((self.choose_pair(view).1 <= view.problem.goal.offset).then_some(view.greedy))
+    fn trace(&self) -> RuleTrace<'_> {
+        (None, Some(self.pair))
     }
 
-    fn takes_shortlist(&self) -> bool {
-        !self.aim.is_original()
-    }
-
-    fn aim(&self) -> Option<(usize, usize)> {
-        Some(self.pair)
+    fn judge(&mut self, view: &mut View) -> Result<Judgement> {
+        Ok(Judgement::Stop(self.choose_pair(view).filter(|it| it.1 <= view.problem.goal.offset()).map(|_| view.greedy)))
     }
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, Stopping, View};
 use crate::capacity::MAX_SAMPLES;
 use crate::design::{Accuracy, Design, Solver, Target, top_up};
 use crate::engine::sequential::exact::{Aim, Conversion, Phase, check_pair_count};
+use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, View};
 use crate::error::Result;
 use crate::linalg::{Rows, Vector};
 
@@ -59,7 +59,7 @@ impl Rage {
         let active = if self.aim.is_original() { self.phase.active.clone() } else { self.phase.in_play(view) };
         let leaders: Vec<usize> = (0..active.len()).filter(|&answer| active[answer]).collect();
         let is_pair = |&(leader, rival): &(usize, usize)| {
-            leaders.len() == 1 || (active[rival] && (leader < rival || goal.own != goal.rival))
+            leaders.len() == 1 || (active[rival] && (leader < rival || goal.sign() != goal.slope()))
         };
         let pairs = leaders.iter().flat_map(|&leader| (0..active.len()).map(move |rival| (leader, rival)));
         let pairs: Vec<(usize, usize)> = pairs.filter(|pair| pair.0 != pair.1).filter(is_pair).collect();
@@ -87,7 +87,7 @@ impl Rage {
 
 impl Rule for Rage {
     /// The pulls of a phase are interleaved, so that the GLR can stop it midway.
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         if self.pulls_left == 0 {
             self.end_phase(view)?;
             self.begin_phase(view)?;
@@ -95,15 +95,15 @@ impl Rule for Rage {
         let arm = self.progress.argmin();
         self.progress[arm] += self.strides[arm];
         self.pulls_left -= 1;
-        Ok(arm)
+        Ok(Choice::Pull(arm))
     }
 
-    fn stopping(&self) -> Stopping {
-        self.aim.stopping()
+    fn needs(&self) -> Needs {
+        Needs { stopping: self.aim.stopping(), ..Needs::default() }
     }
 
-    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+    fn judge(&mut self, view: &mut View) -> Result<Judgement> {
         self.end_phase(view)?;
-        Ok(self.phase.survivor())
+        Ok(Judgement::Stop(self.phase.survivor()))
     }
 }

@@ -3,11 +3,10 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, Stopping, View};
 use crate::capacity::{MAX_MAGNITUDE, check_numbers};
 use crate::engine::Standing;
-use crate::engine::sequential::Estimator;
 use crate::engine::sequential::game::{AdaHedge, DESIGN_FLOOR, Tracker, Tracking};
+use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Stopping, View};
 use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::Vector;
@@ -137,8 +136,8 @@ impl Spectrum {
         let mut point = self.estimate.clone();
         for rival in problem.goal.rivals(leader, point.len()) {
             interrupt::spend(100 * point.len())?;
-            let direction = (self.to_means.row(leader) - self.to_means.row(rival)).transpose() * problem.goal.own;
-            let (mut cost, mut excess) = self.relaxed(&direction, problem.goal.offset, 0.0, &mut point);
+            let direction = (self.to_means.row(leader) - self.to_means.row(rival)).transpose() * problem.goal.sign();
+            let (mut cost, mut excess) = self.relaxed(&direction, problem.goal.offset(), 0.0, &mut point);
             let (mut low, mut high) = (0.0, if excess > 0.0 { f64::INFINITY } else { 0.0 });
             // Bracket γ, then bisect. An impossible rival has no bracket, and its cost grows without end.
             for _ in 0..200 {
@@ -148,7 +147,7 @@ impl Spectrum {
                 let multiplier =
                     if high.is_finite() { (low + high) / 2.0 } else { (4.0 * low).max(1.0 / self.eigenvalues.amax()) };
                 let value;
-                (value, excess) = self.relaxed(&direction, problem.goal.offset, multiplier, &mut point);
+                (value, excess) = self.relaxed(&direction, problem.goal.offset(), multiplier, &mut point);
                 cost = cost.max(value);
                 if excess > 0.0 { low = multiplier } else { high = multiplier }
             }
@@ -165,7 +164,7 @@ impl Spectrum {
 
 impl Rule for SpectralTas {
     /// One step of AdaHedge a round on the supergradient; C-tracking does the averaging.
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (means, leader) = (&view.estimator.answers().means, view.greedy);
         let weights = Vector::from_fn(means.len(), |arm| self.learner.weights[arm] / self.learner.total);
         let spectrum = self.spectrum(|arm| weights[arm] + DESIGN_FLOOR / means.len() as f64, means)?;
@@ -173,14 +172,14 @@ impl Rule for SpectralTas {
         let shifts = &spectrum.to_means * (&spectrum.estimate - alternative.point);
         self.learner.feed(&Vector::from_fn(means.len(), |arm| self.precisions[arm] * shifts[arm].powi(2) / 2.0));
         self.pair = (leader, alternative.rival);
-        Ok(self.tracker.track_forced(view.estimator, &weights))
+        Ok(Choice::Pull(self.tracker.track_forced(view.estimator, &weights)))
     }
 
-    fn stopping(&self) -> Stopping {
-        Stopping::ConstrainedGlr
+    fn needs(&self) -> Needs {
+        Needs { stopping: Stopping::ConstrainedGlr, ..Needs::default() }
     }
 
-    fn constrained_standing(&mut self, problem: &Problem, estimator: &Estimator) -> Result<Standing> {
+    fn judge(&mut self, &mut View { problem, estimator, .. }: &mut View) -> Result<Judgement> {
         let means = &estimator.answers().means;
         let (spectrum, greedy) = (self.spectrum(|arm| estimator.counts[arm], means)?, problem.goal.greedy(means));
         let mut best = Standing { evidence: f64::NEG_INFINITY, ..Standing::default() };
@@ -190,14 +189,10 @@ impl Rule for SpectralTas {
                 best = Standing { leader, rival, evidence: cost };
             }
         }
-        Ok(best)
+        Ok(Judgement::Evidence(best))
     }
 
-    fn targets(&self) -> Option<&[f64]> {
-        Some(&self.tracker.targets)
-    }
-
-    fn aim(&self) -> Option<(usize, usize)> {
-        Some(self.pair)
+    fn trace(&self) -> RuleTrace<'_> {
+        (Some(&self.tracker.targets), Some(self.pair))
     }
 }

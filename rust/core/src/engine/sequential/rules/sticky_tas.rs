@@ -5,10 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, View};
 use crate::design::{Accuracy, Oracle};
 use crate::engine::sequential::game::{Tracker, Tracking};
-use crate::engine::sequential::{Grid, Schedule, Update};
+use crate::engine::sequential::{Choice, Context, Grid, Rule, RuleTrace, Schedule, Update, View};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
 
@@ -57,20 +56,18 @@ impl StickyTas {
 }
 
 impl Rule for StickyTas {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         if self.schedule.is_due(view.estimator.total, view.random) {
             self.leader = self.first_plausible(view)?;
         }
         let means = &view.estimator.answers().means;
         let design = self.oracle.design(view.problem, &view.problem.goal, means, self.leader, Accuracy::ROUND)?;
-        Ok(self.tracker.track_forced(view.estimator, design.map_or(&self.uniform, |design| &design.weights)))
+        Ok(Choice::Pull(
+            self.tracker.track_forced(view.estimator, design.map_or(&self.uniform, |design| &design.weights)),
+        ))
     }
 
-    fn targets(&self) -> Option<&[f64]> {
-        Some(&self.tracker.targets)
-    }
-
-    fn aim(&self) -> Option<(usize, usize)> {
-        Some((self.leader, self.leader))
+    fn trace(&self) -> RuleTrace<'_> {
+        (Some(&self.tracker.targets), Some((self.leader, self.leader)))
     }
 }

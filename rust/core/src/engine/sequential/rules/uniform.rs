@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, View};
+use crate::engine::sequential::{Choice, Context, Needs, Rule, View};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,12 +19,12 @@ impl Config {
 }
 
 impl Rule for Uniform {
-    fn takes_shortlist(&self) -> bool {
-        true
+    /// The least pulled arm is arm t mod K, and also makes up for a failed pull.
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
+        Ok(Choice::Pull(view.estimator.counts.argmin()))
     }
 
-    /// The least pulled arm is arm t mod K, and also makes up for a failed pull.
-    fn next(&mut self, view: &mut View) -> Result<usize> {
-        Ok(view.estimator.counts.argmin())
+    fn needs(&self) -> Needs {
+        Needs { takes_shortlist: true, ..Needs::default() }
     }
 }

@@ -4,9 +4,8 @@ use std::f64::consts::PI;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, Stopping, View};
-use crate::engine::sequential::Estimator;
 use crate::engine::sequential::exact::{Aim, Conversion, PairDesign, Phase};
+use crate::engine::sequential::{Choice, Context, Estimator, Judgement, Needs, Rule, View};
 use crate::error::Result;
 use crate::model::{Sample, Tally};
 
@@ -70,10 +69,10 @@ impl XyAdaptive {
 }
 
 impl Rule for XyAdaptive {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
         self.advance(view)?;
         let Some(design) = &mut self.own_design else {
-            return self.pairs.step(view.estimator, &self.aim.goal, view.random);
+            return self.pairs.step(view.estimator, &self.aim.goal, view.random).map(Choice::Pull);
         };
         // One pull of each arm opens a phase, in place of the paper's ridge.
         let arms = view.problem.arms.len() as u64;
@@ -88,15 +87,15 @@ impl Rule for XyAdaptive {
         if design.total == arms {
             design.refresh(view.problem);
         }
-        Ok(arm)
+        Ok(Choice::Pull(arm))
     }
 
-    fn stopping(&self) -> Stopping {
-        self.aim.stopping()
+    fn needs(&self) -> Needs {
+        Needs { stopping: self.aim.stopping(), ..Needs::default() }
     }
 
-    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+    fn judge(&mut self, view: &mut View) -> Result<Judgement> {
         self.advance(view)?;
-        Ok(self.phase.survivor())
+        Ok(Judgement::Stop(self.phase.survivor()))
     }
 }

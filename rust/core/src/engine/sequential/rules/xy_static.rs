@@ -4,8 +4,8 @@ use std::f64::consts::PI;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Rule, Stopping, View};
 use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, PairDesign};
+use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, View};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,17 +29,17 @@ impl Config {
 }
 
 impl Rule for XyStatic {
-    fn next(&mut self, view: &mut View) -> Result<usize> {
-        self.pairs.step(view.estimator, &self.aim.goal, view.random)
+    fn next(&mut self, view: &mut View) -> Result<Choice> {
+        self.pairs.step(view.estimator, &self.aim.goal, view.random).map(Choice::Pull)
     }
 
-    fn stopping(&self) -> Stopping {
-        self.aim.stopping()
+    fn needs(&self) -> Needs {
+        Needs { stopping: self.aim.stopping(), ..Needs::default() }
     }
 
     /// A union bound over times and pairs.
-    fn original_stop(&mut self, view: &mut View) -> Result<Option<usize>> {
+    fn judge(&mut self, view: &mut View) -> Result<Judgement> {
         let events = (PI * view.estimator.total as f64 * view.problem.answers.len() as f64).powi(2) / 6.0;
-        Ok(self.test.verdict(view, &self.aim, || (events / view.problem.delta).ln()))
+        Ok(Judgement::Stop(self.test.verdict(view, &self.aim, || (events / view.problem.delta).ln())))
     }
 }

@@ -42,8 +42,10 @@ impl LightArms {
     pub fn correct(
         &mut self,
         factor: &mut Factor,
-        (arms, design): (&Rows, Weights),
-        (direction, variance): (&Vector, f64),
+        arms: &Rows,
+        design: Weights,
+        direction: &Vector,
+        variance: f64,
         solved: &mut Vector,
     ) -> f64 {
         self.term.blocks.copy_from_slice(&solved.blocks);
@@ -86,7 +88,7 @@ mod tests {
             let (mut light, mut factor) = (LightArms { share, ..LightArms::new(&arms).unwrap() }, Factor::new(&arms));
             light.build(&mut factor, &arms, design);
             let bound = factor.solve(&direction, &mut solved);
-            let found = light.correct(&mut factor, (&arms, design), (&direction, bound), &mut solved);
+            let found = light.correct(&mut factor, &arms, design, &direction, bound, &mut solved);
             solved.add_scaled(-1.0, &expected);
             assert!(solved.dot(&solved) < 1e-24 * expected.dot(&expected), "at {share}");
             assert!((found / variance - 1.0).abs() < 1e-12 && bound > variance, "at {share}");

@@ -1,6 +1,6 @@
 //! The costly part of the estimator's next step, which a rule can get done in a pass over the arms that it makes anyway.
 
-use crate::engine::sequential::Estimator;
+use crate::engine::sequential::{Estimator, Version};
 use crate::linalg::simd::*;
 use crate::linalg::{Rows, Vector};
 
@@ -10,7 +10,7 @@ const CACHED_ENTRIES: usize = 2000;
 #[derive(Clone, Debug)]
 pub struct PreparedStep {
     /// The estimator's version, and the arm.
-    step: Option<(u64, usize)>,
+    step: Option<(Version, usize)>,
     row: Vector,
     solved: Vector,
     moved: Vector,
@@ -34,8 +34,8 @@ impl PreparedStep {
 
     /// If the step of this version on `arm` was prepared, hands over its V⁻¹a and the projection of that.
     #[inline(always)]
-    pub fn deliver(&mut self, step: (u64, usize), solved: &mut Vector, moved: &mut Vector) -> bool {
-        let is_prepared = self.step.take() == Some(step);
+    pub fn deliver(&mut self, version: Version, arm: usize, solved: &mut Vector, moved: &mut Vector) -> bool {
+        let is_prepared = self.step.take() == Some((version, arm));
         if is_prepared {
             std::mem::swap(&mut self.solved, solved);
             std::mem::swap(&mut self.moved, moved);

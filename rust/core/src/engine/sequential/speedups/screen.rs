@@ -36,7 +36,7 @@ pub struct Round<'a> {
     pub answers: &'a Tracked,
     pub goal: &'a Goal,
     pub leader: usize,
-    /// `goal.own` times the leader.
+    /// `goal.sign()` times the leader.
     pub centre: &'a Vector,
     /// The sum of the design's weights.
     pub total: f64,
@@ -74,7 +74,7 @@ impl Screen {
             self.waste += if solved * GATHER_COST > out.len() { solved } else { solved - self.fewest };
             return;
         }
-        factor.norms(&round.answers.rows, round.centre, round.goal.rival, out);
+        factor.norms(&round.answers.rows, round.centre, round.goal.slope(), out);
         self.reference.copy_design(factor, 1.0 / round.total);
         self.variances.resize(out.len());
         self.variances.blocks.copy_from_slice(&out.blocks);
@@ -109,7 +109,7 @@ impl Screen {
             waiting += list_marked(block, suspects, &mut chosen[waiting..]);
             while waiting >= Factor::CHOSEN || (waiting > 0 && block + 1 == blocks) {
                 let group = &chosen[waiting.saturating_sub(Factor::CHOSEN)..waiting];
-                let exact = factor.chosen_norms(&answers.rows, group, centre, goal.rival);
+                let exact = factor.chosen_norms(&answers.rows, group, centre, goal.slope());
                 for (&rival, variance) in group.iter().zip(exact) {
                     out[rival as usize] = variance;
                     let cost = twice_cost(rival as usize, variance);

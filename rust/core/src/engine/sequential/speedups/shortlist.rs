@@ -67,7 +67,7 @@ impl Shortlist {
         Factor::of(arms, &Vector::zeros(arms.len()), 1.0).norms(answers, &centre, 1.0, &mut distances);
         Some(Self {
             all: Arc::clone(answers),
-            sign: goal.own,
+            sign: goal.sign(),
             parameter: centre.clone(),
             centre,
             radius: distances.largest().sqrt() * (1.0 + SAFETY),
@@ -113,7 +113,8 @@ impl Shortlist {
     pub fn outsiders(
         &self,
         goal: &Goal,
-        (leader, own_mean): (usize, f64),
+        leader: usize,
+        own_mean: f64,
         parameter: &Vector,
         row: &mut Vector,
         variance: impl FnOnce(&Vector) -> f64,
@@ -124,9 +125,9 @@ impl Shortlist {
         row.add_scaled(-1.0, &self.parameter);
         let drift = row.dot(&self.centre) + self.radius * row.dot(row).sqrt();
         let top = self.cut + drift + SAFETY * (self.cut.abs() + drift.abs());
-        self.all.copy_row(leader, goal.own, row);
-        row.add_scaled(-goal.rival, &self.centre);
-        let (common_norm, radius) = (variance(row).max(0.0).sqrt() * (1.0 + SAFETY), goal.rival.abs() * self.radius);
+        self.all.copy_row(leader, goal.sign(), row);
+        row.add_scaled(-goal.slope(), &self.centre);
+        let (common_norm, radius) = (variance(row).max(0.0).sqrt() * (1.0 + SAFETY), goal.slope().abs() * self.radius);
         Some(Outsiders { top, least_margin: goal.margin(own_mean, self.sign * top), common_norm, radius })
     }
 }

@@ -1,7 +1,6 @@
 //! Each arm's measurements in stages, each beside what was known before it, so that a test can bet on them in turn.
 
-use crate::engine::Origin;
-use crate::model::{Sample, Tally};
+use super::{Origin, Sample, Tally};
 
 /// An arm begins a new stage once its count has grown by one part in this many.
 const GROWTH: u64 = 4;

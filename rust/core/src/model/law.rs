@@ -4,8 +4,7 @@ use rand::RngExt;
 use rand_distr::{Binomial, ChiSquared, StandardNormal};
 use serde::Deserialize;
 
-use crate::error::{Result, invalid, require};
-use crate::model::{Noise, Table, Tally};
+use super::Tally;
 use crate::random::Random;
 
 /// The chance of the rare outcome in [`Shape::Skewed`], and the share of the range's mass in [`Shape::Centred`].
@@ -23,61 +22,14 @@ pub enum Shape {
     Centred,
 }
 
-/// The true noise.
-#[derive(Clone, Debug, Deserialize)]
-pub struct Draws {
-    pub noise: Noise,
-    pub shape: Option<Shape>,
-}
-
 #[derive(Clone, Copy, Debug)]
-enum Law {
+pub enum Law {
     Gaussian {
         mean: f64,
         sigma: f64,
     },
     /// Each value with its chance given that none before it came; the last chance is 1.
     Points([(f64, f64); 3]),
-}
-
-#[derive(Debug)]
-pub struct Environment {
-    laws: Vec<Law>,
-}
-
-impl Environment {
-    pub fn new(arms: &Table, means: &[f64], draws: &Draws) -> Result<Self> {
-        let scales = draws.noise.scales(means.len())?;
-        require!(!draws.noise.lacks_sigma(), "noise: an instance needs its sigma; hide it with assume=Gaussian()");
-        let law = |(arm, &mean): (usize, &f64)| {
-            let Some((low, high)) = draws.noise.bounds() else {
-                return Ok(Law::Gaussian { mean, sigma: scales[arm] });
-            };
-            let shape = if draws.noise == Noise::Bernoulli { Some(Shape::TwoPoint) } else { draws.shape };
-            let shape =
-                shape.ok_or_else(|| invalid!("noise: an instance with Bounded noise needs a shape to draw from"))?;
-            let rounding = 1e-12 * (high - low);
-            require!(
-                (low - rounding..=high + rounding).contains(&mean),
-                "mu gives arm {} the mean {mean}, outside the noise's range [{low}, {high}]",
-                arms.label(arm)
-            );
-            Ok(Law::Points(points(shape, mean.clamp(low, high), low, high)))
-        };
-        Ok(Self { laws: means.iter().enumerate().map(law).collect::<Result<_>>()? })
-    }
-
-    #[inline]
-    pub fn measure(&self, arm: usize, count: u64, random: &mut Random) -> Tally {
-        // Two numbers come back in registers. A tally would come through memory, and stall the next round.
-        let (mean, spread) = match self.laws[arm] {
-            Law::Gaussian { mean, sigma } if count == 1 => {
-                (mean + sigma * random.sample::<f64, _>(StandardNormal), 0.0)
-            }
-            ref law => law.mean_and_spread(count, random),
-        };
-        Tally { count, mean, spread }
-    }
 }
 
 fn points(shape: Shape, mean: f64, low: f64, high: f64) -> [(f64, f64); 3] {
@@ -94,6 +46,22 @@ fn points(shape: Shape, mean: f64, low: f64, high: f64) -> [(f64, f64); 3] {
 }
 
 impl Law {
+    pub fn bounded(shape: Shape, mean: f64, (low, high): (f64, f64)) -> Self {
+        Self::Points(points(shape, mean.clamp(low, high), low, high))
+    }
+
+    #[inline]
+    pub fn measure(&self, count: u64, random: &mut Random) -> Tally {
+        // Two numbers come back in registers. A tally would come through memory, and stall the next round.
+        let (mean, spread) = match *self {
+            Self::Gaussian { mean, sigma } if count == 1 => {
+                (mean + sigma * random.sample::<f64, _>(StandardNormal), 0.0)
+            }
+            _ => self.mean_and_spread(count, random),
+        };
+        Tally { count, mean, spread }
+    }
+
     #[inline(never)]
     fn mean_and_spread(&self, count: u64, random: &mut Random) -> (f64, f64) {
         let tally = match *self {
@@ -125,10 +93,10 @@ mod tests {
         let (random, count) = (&mut stream(3, Stream::Environment), 40_000);
         for shape in [Shape::TwoPoint, Shape::Skewed, Shape::Centred] {
             for mean in [-0.95, 0.3, 2.0] {
-                let environment = Environment { laws: vec![Law::Points(points(shape, mean, -1.0, 3.0))] };
+                let law = Law::bounded(shape, mean, (-1.0, 3.0));
                 let mut singly = Tally::default();
-                (0..count).for_each(|_| singly.add(environment.measure(0, 1, random)));
-                for tally in [singly, environment.measure(0, count, random)] {
+                (0..count).for_each(|_| singly.add(law.measure(1, random)));
+                for tally in [singly, law.measure(count, random)] {
                     assert_eq!(tally.count, count);
                     assert!(
                         (tally.mean - mean).abs() <= 4.0 * tally.spread.sqrt() / count as f64,

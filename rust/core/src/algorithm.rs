@@ -1,0 +1,139 @@
+//! The options of a run or an experiment, and the problem and the engine that they describe.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::capacity::{MAX_MAGNITUDE, MAX_SAMPLES, MIN_DELTA};
+use crate::engine::{Batched, BatchedConfig, Engine, Recommend, RuleConfig, Sequential};
+use crate::error::{Result, require};
+use crate::evidence::threshold::ThresholdName;
+use crate::linalg::Vector;
+use crate::model::{Features, Geometry};
+use crate::noise::NoiseConfig;
+use crate::question::{Goal, Optimality, Problem, QuestionConfig};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub eps: f64,
+    pub delta: f64,
+    pub optimality: Optimality,
+    pub minimize: bool,
+    #[serde(default)]
+    pub question: QuestionConfig,
+    pub noise: NoiseConfig,
+    pub algorithm: Algorithm,
+    pub threshold: ThresholdName,
+    pub recommend: Recommend,
+    pub max_samples: Option<u64>,
+}
+
+/// Saved as `{name: options}`.
+#[derive(Clone, Debug, Serialize)]
+pub enum Algorithm {
+    #[serde(rename = "batched")]
+    Batched(BatchedConfig),
+    #[serde(untagged)]
+    Sequential(RuleConfig),
+}
+
+/// By hand, since an untagged enum would not say which option is wrong.
+impl<'de> Deserialize<'de> for Algorithm {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let named = serde_json::Value::deserialize(deserializer)?;
+        let algorithm = match named.get("batched") {
+            Some(config) => serde_path_to_error::deserialize(config).map(Self::Batched),
+            None => serde_path_to_error::deserialize(&named).map(Self::Sequential),
+        };
+        algorithm.map_err(serde::de::Error::custom)
+    }
+}
+
+impl Settings {
+    pub fn problem(&self, features: &Features) -> Result<Problem> {
+        features.check()?;
+        let (eps, delta) = (self.eps, self.delta);
+        require!((0.0..=MAX_MAGNITUDE).contains(&eps), "eps is {eps:?}; it must be at least 0, and at most 1e60");
+        require!(
+            self.optimality == Optimality::Additive || eps < 1.0,
+            "eps is {eps}; a multiplicative eps must be below 1"
+        );
+        require!((MIN_DELTA..1.0).contains(&delta), "delta is {delta:?}; it must be in (0, 1), and at least 1e-200");
+        check_budget(self.budget())?;
+        let (noise, goal) = (self.noise.model(), Goal::new(self.optimality, self.minimize, eps));
+        let ratio = goal.is_multiplicative().then(|| goal.sign() / goal.slope());
+        let geometry = Geometry::new(features, noise.scales(features.arms.len())?, ratio)?;
+        Ok(Problem { goal: goal.on(&geometry), geometry, question: self.question.question(), noise, delta })
+    }
+
+    pub fn budget(&self) -> u64 {
+        self.max_samples.unwrap_or(MAX_SAMPLES)
+    }
+}
+
+pub fn check_budget(budget: u64) -> Result<()> {
+    require!(budget <= MAX_SAMPLES, "max_samples is {budget}; the limit is {MAX_SAMPLES:e}");
+    Ok(())
+}
+
+/// An engine of any kind. A driver that matches on it calls the engine directly: a small round is so short
+/// that calls through the trait object would be a tenth of it.
+#[derive(Clone)]
+pub enum AnyEngine {
+    Batched(Box<Batched>),
+    Sequential(Box<Sequential>),
+}
+
+impl AnyEngine {
+    /// An engine before any data. `true_means` of the answers are known only in a simulation.
+    pub fn start(problem: &Arc<Problem>, settings: &Settings, true_means: Option<&Vector>) -> Result<Self> {
+        let Settings { threshold, recommend, .. } = *settings;
+        Ok(match &settings.algorithm {
+            Algorithm::Batched(config) => {
+                require!(
+                    threshold == ThresholdName::Auto,
+                    "threshold cannot be set for Batched, which has its own test"
+                );
+                require!(recommend == Recommend::InstantaneousFurthest, "recommend cannot be set for Batched");
+                Self::Batched(Box::new(Batched::new(problem, config, settings.max_samples.is_some())?))
+            }
+            Algorithm::Sequential(config) => {
+                require!(settings.question == QuestionConfig::Best, "question: only Batched can answer it");
+                Self::Sequential(Box::new(Sequential::new(
+                    problem,
+                    config.rule(problem, true_means)?,
+                    threshold,
+                    recommend,
+                )?))
+            }
+        })
+    }
+
+    pub fn seeded(mut self, seed: u64) -> Self {
+        if let Self::Sequential(engine) = &mut self {
+            engine.reseed(seed);
+        }
+        self
+    }
+}
+
+impl std::ops::Deref for AnyEngine {
+    type Target = dyn Engine;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Batched(engine) => &**engine,
+            Self::Sequential(engine) => &**engine,
+        }
+    }
+}
+
+impl std::ops::DerefMut for AnyEngine {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::Batched(engine) => &mut **engine,
+            Self::Sequential(engine) => &mut **engine,
+        }
+    }
+}

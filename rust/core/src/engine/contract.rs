@@ -1,0 +1,82 @@
+//! What a driver may ask of an engine: to sample, to say what it found, and to show its state.
+
+use crate::error::Result;
+use crate::evidence::inversion::Pick;
+use crate::model::{Origin, Outstanding, Request, Sample, Tally};
+use crate::question::Claim;
+
+/// The ask/tell loop.
+pub trait Engine: Findings + Traced + Send + Sync {
+    /// The size of the batch that the algorithm would like next, at most `room`.
+    fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64>;
+
+    /// Writes a batch of exactly `size` measurements.
+    fn plan(&mut self, size: u64, outstanding: Outstanding, batch: &mut Vec<Request>) -> Result<()>;
+
+    /// Takes a complete batch. Batches must come in the order in which they were asked for.
+    fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()>;
+
+    /// The claim that the stopping test has passed, if there is one.
+    fn verdict(&self) -> Option<&Claim>;
+}
+
+/// What a report is made from.
+pub trait Findings {
+    fn terms(&self) -> Terms;
+
+    /// All that was absorbed, for each arm.
+    fn tallies(&self) -> &[Tally];
+
+    /// The leading claim and its weakest comparison; `None` until there are enough data for one.
+    fn leading(&self) -> Option<(Claim, Standing)>;
+
+    /// The least ε at which the evidence certifies the pick.
+    fn certified_eps(&self, pick: &Pick) -> Result<f64>;
+
+    /// Limits, in working units, that hold for all the answers' means at once with probability 1 − δ.
+    /// `means` are estimates of them.
+    fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>>;
+
+    /// A guess at the samples still needed.
+    fn forecast(&self) -> Result<Option<f64>>;
+}
+
+/// An engine's inner state, by name, for a full trace. Answers are the user's rows.
+pub type Details = Vec<(&'static str, Vec<f64>)>;
+
+pub trait Traced {
+    /// What the evidence must pass.
+    fn boundary(&mut self) -> f64;
+
+    fn details(&self) -> Details;
+}
+
+/// An engine's test, and what it needs of its batches.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub test: &'static str,
+    pub is_proved: bool,
+    /// Whether the test can only end on an answer that is better than all others.
+    pub needs_unique_best: bool,
+    /// The least size at which a batch stands on its own.
+    pub useful_size: u64,
+    /// The size of every batch that the user handles, if they fixed it. The algorithm's may be multiples.
+    pub fixed_size: Option<u64>,
+    pub max_batches: u64,
+}
+
+impl Terms {
+    /// How many of the user's batches one of the algorithm's is.
+    pub fn batches_in(&self, size: u64) -> u64 {
+        self.fixed_size.map_or(1, |each| size.div_ceil(each))
+    }
+}
+
+/// The comparison of the leading claim that is furthest from being settled.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Standing {
+    pub leader: usize,
+    pub rival: usize,
+    /// The GLR, or the logarithm of the e-value.
+    pub evidence: f64,
+}

@@ -1,0 +1,47 @@
+//! Measurements in batches: those asked for, those still out, and those that came back.
+
+use super::Sample;
+
+/// (arm, number of measurements), with each arm at most once.
+pub type Request = (usize, u64);
+
+pub fn size_of(batch: &[Request]) -> u64 {
+    batch.iter().fold(0, |size, request| size.saturating_add(request.1))
+}
+
+/// The requests of a vector of counts.
+pub fn requests(counts: &[u64]) -> Vec<Request> {
+    counts.iter().copied().enumerate().filter(|&(_, count)| count > 0).collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Asked,
+    /// Not asked for, but the counts were fixed before any of the values was seen.
+    FixedDesign,
+    /// The counts may have followed the values.
+    Adaptive,
+}
+
+/// What has been asked for and has not yet become evidence.
+#[derive(Clone, Copy, Default)]
+pub struct Outstanding<'a> {
+    /// Per arm; empty when nothing is out.
+    pub counts: &'a [u64],
+    /// The batches that the user has handled so far, answered or not.
+    pub batches: u64,
+}
+
+/// A complete batch.
+#[derive(Clone, Debug)]
+pub struct Observations {
+    pub origin: Origin,
+    /// In the order of the arms.
+    pub samples: Vec<Sample>,
+    /// The numbers that were reported: a total with no sum of squares is one.
+    pub readings: u64,
+}
+
+pub fn count_of(samples: &[Sample]) -> u64 {
+    samples.iter().map(|sample| sample.tally.count).sum()
+}

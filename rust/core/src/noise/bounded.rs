@@ -1,0 +1,109 @@
+//! Outcomes in a known range, of any distribution.
+
+use crate::capacity::{MAX_MAGNITUDE, check_numbers};
+use crate::error::{Result, invalid, require};
+use crate::evidence::checks::{
+    log_sum_exp, narrow_evidence, running_evidence, sub_gaussian_evidence, two_point_evidence,
+};
+use crate::model::{
+    Checked, Fit, Geometry, Guesses, Law, Noise, Pooled, Risk, Sample, Shape, Spread, Tails, Tally, Total, Weighing,
+};
+
+#[derive(Debug)]
+pub struct Bounded {
+    pub low: f64,
+    pub high: f64,
+    /// Whether only 0 and 1 occur.
+    pub is_binary: bool,
+}
+
+impl Noise for Bounded {
+    fn scales(&self, arms: usize) -> Result<Vec<f64>> {
+        let Self { low, high, .. } = *self;
+        check_numbers(&[low, high], |at| ["noise: low", "noise: high"][at].to_owned())?;
+        require!(high - low >= 1.0 / MAX_MAGNITUDE, "noise: low ({low}) must be below high ({high})");
+        Ok(vec![(high - low) / 2.0; arms])
+    }
+
+    fn tails(&self) -> Tails {
+        Tails::SubGaussian
+    }
+
+    fn range(&self) -> Option<(f64, f64)> {
+        Some((self.low, self.high))
+    }
+
+    fn refusal(&self, value: f64) -> Option<String> {
+        if !(self.low..=self.high).contains(&value) {
+            return Some(format!("outside the noise's range [{}, {}]", self.low, self.high));
+        }
+        (self.is_binary && value.fract() != 0.0)
+            .then(|| "but Bernoulli outcomes are 0 or 1; use Bounded(0, 1) for shares".to_owned())
+    }
+
+    fn tally(&self, total: Total) -> std::result::Result<Tally, &'static str> {
+        match self.is_binary {
+            false => total.with_squares()?.tally(self.range()),
+            true if total.sum.fract() == 0.0 && total.squares.is_none_or(|it| it == total.sum) => {
+                total.widest(self.range())
+            }
+            true => Err("are impossible for outcomes of 0 and 1"),
+        }
+    }
+
+    /// Shrinks each arm's variance towards the common one, the more so the rarer a full-range outcome is.
+    fn guess(&self, &Pooled { geometry, tallies, total, fit, squares }: &Pooled, guesses: &mut Guesses) {
+        let common = (squares + 2.0) / (total as f64 - fit.rank as f64 + 2.0);
+        let (fitted, prior) = (geometry.arms.projected(&fit.parameter), 8.0 / common.min(1.0));
+        let inset = (self.high - self.low) / (2.0 + total as f64);
+        for (arm, tally) in tallies.iter().enumerate() {
+            let scale = geometry.inverse_scales[arm];
+            let variance = (tally.spread * scale * scale + prior * common) / ((tally.size() - 1.0).max(0.0) + prior);
+            guesses.precisions[arm] = 1.0 / variance.min(1.0);
+            guesses.centres[arm] = (fitted[arm] / scale).max(self.low + inset).min(self.high - inset);
+        }
+    }
+
+    fn spread(&self, geometry: &Geometry, samples: &[Sample], _: &Fit, guesses: &Guesses) -> Box<dyn Spread> {
+        let surprise = |&Sample { arm, tally }: &Sample| {
+            let (centre, scale) = (guesses.centres[arm], geometry.inverse_scales[arm]);
+            (tally.spread_about(centre) * scale * scale, (centre - self.low) * scale)
+        };
+        Box::new(Surprises(samples.iter().map(surprise).collect()))
+    }
+
+    /// Bounded outcomes have no test of the noise, so these take its share of the false alarms too.
+    fn misfit(&self, data: &Checked, _: &Fit) -> Result<f64> {
+        let range = (self.low, self.high);
+        let tests = [
+            sub_gaussian_evidence(data)?,
+            two_point_evidence(data, range)?,
+            narrow_evidence(data, range)?,
+            running_evidence(data, range)?,
+        ];
+        Ok(log_sum_exp(tests.into_iter()) + (2.0 / tests.len() as f64).ln())
+    }
+
+    fn law(&self, mean: f64, _: f64, shape: Option<Shape>) -> Result<Law> {
+        let shape = if self.is_binary { Some(Shape::TwoPoint) } else { shape };
+        let shape =
+            shape.ok_or_else(|| invalid!("noise: an instance with Bounded noise needs a shape to draw from"))?;
+        Ok(Law::bounded(shape, mean, (self.low, self.high)))
+    }
+}
+
+/// For each sample, in units of half the range: its squares about the guessed centre, and the room below that.
+#[derive(Debug)]
+struct Surprises(Vec<(f64, f64)>);
+
+impl Spread for Surprises {
+    fn risk(&self, weighing: &mut dyn Weighing) -> Option<Risk> {
+        let mut risk = Risk::default();
+        for &(place, weight) in weighing.weights() {
+            let (squares, room) = self.0[place];
+            risk.penalty += weight * weight * squares;
+            risk.reach = risk.reach.max(weight * room).max(weight * (room - 2.0));
+        }
+        Some(risk)
+    }
+}
