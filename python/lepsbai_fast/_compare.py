@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from . import plots
@@ -10,7 +12,8 @@ from ._characteristic import characteristic_time
 from ._checks import seed_or_random
 from ._display import frame, html_table, text_table
 from ._instance import Instance
-from ._noise import Gaussian
+from ._noise import Gaussian, Noise
+from ._settings import Optimality, Recommend, Threshold
 from ._simulate import simulate
 from ._study import Study
 from .algorithms import Algorithm, resolve
@@ -54,7 +57,17 @@ def compare(
     delta: float,
     algorithms: Sequence[str | Algorithm] | Mapping[str, str | Algorithm],
     runs: int = 1000,
-    **options: Any,
+    *,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    optimality: Optimality = "additive",
+    minimize: bool = False,
+    threshold: Threshold = "auto",
+    recommend: Recommend = "instantaneous-furthest",
+    assume: Noise | None = None,
+    max_samples: int | None = None,
+    seed: int | None = None,
 ) -> Comparison:
     """Simulates each algorithm from the same seed, with the `options` of `simulate`. A mapping gives the labels.
 
@@ -64,24 +77,14 @@ def compare(
         raise ValueError(f"algorithms is {algorithms!r}; it must be a list with at least one algorithm")
     labelled = algorithms if isinstance(algorithms, Mapping) else {str(entry): entry for entry in algorithms}
     resolved = {label: resolve(entry) for label, entry in labelled.items()}
-    options["seed"] = seed_or_random(options.get("seed"))
-    own_test = {key: value for key, value in options.items() if key not in ("threshold", "recommend")}
+    study = partial(simulate, instance, eps, delta, runs, threads, executor, progress, seed=seed_or_random(seed))
+    study = partial(study, optimality=optimality, minimize=minimize, assume=assume, max_samples=max_samples)
+    tested = partial(study, threshold=threshold, recommend=recommend)
     if not any(algorithm.uses_threshold for algorithm in resolved.values()):
-        own_test = options
-    studies = {
-        label: simulate(
-            instance,
-            eps,
-            delta,
-            runs,
-            algorithm=algorithm,
-            **(options if algorithm.uses_threshold else own_test),
-        )
-        for label, algorithm in resolved.items()
-    }
+        study = tested
+    studies = {label: (tested if it.uses_threshold else study)(algorithm=it) for label, it in resolved.items()}
     instances = next(iter(studies.values())).instances
     if not all(isinstance(each.noise, Gaussian) for each in instances):
         return Comparison(studies, None)
-    goal = {key: options[key] for key in ("optimality", "minimize") if key in options}
-    times = [characteristic_time(each, eps, tolerance=1e-4, **goal).lower for each in instances]
+    times = [characteristic_time(each, eps, optimality, minimize, 1e-4).lower for each in instances]
     return Comparison(studies, -math.log(delta) * sum(times) / len(times))

@@ -22,8 +22,6 @@ from ._tables import answers_table, arms_table
 from ._value import Value
 from .algorithms import Algorithm
 
-_FLAT_SAMPLES = 10_000
-"""`identify` gives up after this many values with no spread under an unknown σ."""
 _CELLS = {str, float, int, bool, type(None)}
 
 
@@ -50,17 +48,15 @@ class Experiment(Value):
         recommend: Recommend = "instantaneous-furthest",
     ) -> None:
         settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples)
-        own, arm_labels = arms_table(arms)
-        options = settings.encode(noise, arm_labels), flag("model_check", model_check), seed_or_random(seed)
-        self._adopt(_core.Experiment(own, answers_table(answers, arms), *options, _notes(arms, answers, arm_labels)))
+        own, known = arms_table(arms)
+        options = settings.encode(noise, known), flag("model_check", model_check), seed_or_random(seed)
+        self._adopt(_core.Experiment(own, answers_table(answers, arms), *options, _notes(arms, answers, known)))
 
     def _adopt(self, core: _core.Experiment) -> Self:
         arms, answers, notes, eps, delta, relative, earlier_models = core.setup()
         self._core, self._guarantee, count = core, Guarantee(eps, delta, relative, earlier_models), len(arms.values)
-        self._arm_labels = ArmLabels(count, arms.names, *_saved_table(notes, "arms", count))
-        columns = (
-            self._arm_labels.columns if answers is None else _saved_table(notes, "answers", len(answers.values))[0]
-        )
+        self._known = ArmLabels(count, arms.names, *_saved_table(notes, "arms", count))
+        columns = self._known.columns if answers is None else _saved_table(notes, "answers", len(answers.values))[0]
         self._names = Names(arms.names, (answers or arms).names, columns)
         return self
 
@@ -72,30 +68,30 @@ class Experiment(Value):
     @property
     def pending(self) -> list[Batch]:
         """The open batches, each with the measurements that it still waits for."""
-        return [Batch(batch, self._names.arms, self._arm_labels.columns) for batch in self._core.pending()]
+        return [Batch(batch, self._names.arms, self._known.columns) for batch in self._core.pending()]
 
     def ask(self, size: int | None = None) -> Batch:
         """The next measurements: as many as the algorithm would like, or exactly `size` while the budget allows."""
-        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._arm_labels.columns)
+        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._known.columns)
 
     def tell(self, arms: ArrayLike, values: ArrayLike, batch: Batch | int | None = None) -> None:
         """Reports a value for each entry of `arms` (indexes or names), for all of a batch or any part of it.
 
         `batch` is required whenever a reply could belong to more than one open batch.
         """
-        self._core.tell(arm_indexes(arms, self._arm_labels), measured(values), _batch_id(batch))
+        self._core.tell(arm_indexes(arms, self._known), measured(values), _batch_id(batch))
 
     def tell_totals(
         self, counts: Any, sums: Any, sums_of_squares: Any = None, batch: Batch | int | None = None
     ) -> None:
         """Reports totals with an entry for each arm. `Gaussian()` and `Bounded` need the sums of squares."""
-        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._arm_labels)
-        sizes = integers("counts", per_arm("counts", counts, self._arm_labels))
-        self._core.tell_totals(sizes, per_arm("sums", sums, self._arm_labels), squares, _batch_id(batch))
+        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._known)
+        sizes = integers("counts", per_arm("counts", counts, self._known))
+        self._core.tell_totals(sizes, per_arm("sums", sums, self._known), squares, _batch_id(batch))
 
     def drop(self, arms: ArrayLike, batch: Batch | int | None = None) -> None:
         """Gives up one measurement for each entry of `arms`. The reason must have nothing to do with its value."""
-        self._core.drop(arm_indexes(arms, self._arm_labels), _batch_id(batch))
+        self._core.drop(arm_indexes(arms, self._known), _batch_id(batch))
 
     def add_batch(self, arms: ArrayLike, values: ArrayLike, fixed_design: bool = False) -> None:
         """Adds data that was not asked for.
@@ -103,7 +99,7 @@ class Experiment(Value):
         Under Batched it only guides the planning, unless `fixed_design` declares that its counts were fixed before
         its values were seen, and that nothing about this experiment was chosen from those values.
         """
-        self._core.add_batch(arm_indexes(arms, self._arm_labels), measured(values), flag("fixed_design", fixed_design))
+        self._core.add_batch(arm_indexes(arms, self._known), measured(values), flag("fixed_design", fixed_design))
 
     def extend(self, max_samples: int | None) -> None:
         """Raises the budget to a new total; None lifts it."""
@@ -119,19 +115,17 @@ class Experiment(Value):
 
         The answers and the noise stay as they are unless given. It has a δ of its own, which adds to this one's.
         """
-        own, arm_labels = arms_table(arms)
-        self._arm_labels.check_same_order(arm_labels)
-        encoded = None if noise is None else json.dumps(encode_noise("noise", in_order(noise, arm_labels)))
+        own, known = arms_table(arms)
+        self._known.check_same_order(known)
+        encoded = None if noise is None else json.dumps(encode_noise("noise", in_order(noise, known)))
         if answers is None:
-            answers, choices = self._kept_answers(arms, own, arm_labels)
+            answers, choices = self._kept_answers(arms, own, known)
         else:
             choices = answers_table(answers, arms)
-        core = self._core.with_model(own, choices, encoded, _notes(arms, answers, arm_labels))
+        core = self._core.with_model(own, choices, encoded, _notes(arms, answers, known))
         return object.__new__(type(self))._adopt(core)
 
-    def _kept_answers(
-        self, arms: Any, own: _core.Table, arm_labels: ArmLabels
-    ) -> tuple[Options | None, _core.Table | None]:
+    def _kept_answers(self, arms: Any, own: _core.Table, known: ArmLabels) -> tuple[Options | None, _core.Table | None]:
         """This experiment's answers in the coordinates of new arms, so that the question stays the same."""
         before, kept, *_ = self._core.setup()
         if kept is None or (kept.names in (None, before.names) and np.array_equal(kept.values, before.values)):
@@ -139,8 +133,8 @@ class Experiment(Value):
         hint = "answers is needed, since this experiment's do not carry over; answers=arms chooses among the arms"
         if isinstance(arms, Options) and kept.names is not None:
             columns = self._names.answer_columns or {}
-            for key in sorted(columns.keys() & arm_labels.columns.keys() - {"name"}):
-                if list(map(shown, arm_labels.columns[key])) != list(map(shown, self._arm_labels.columns.get(key, []))):
+            for key in sorted(columns.keys() & known.columns.keys() - {"name"}):
+                if list(map(shown, known.columns[key])) != list(map(shown, self._known.columns.get(key, []))):
                     raise ValueError(f"{hint} (the arms' column {key!r} has changed)")
             answers = Options({**columns, "name": columns.get("name", kept.names)})
             try:
@@ -173,7 +167,7 @@ class Experiment(Value):
     def __repr__(self) -> str:
         result = self.result()
         state = f"status={result.status!r}, samples={result.samples}"
-        return f"Experiment({self._arm_labels.count} arms, {state}, {len(self.pending)} open batches)"
+        return f"Experiment({self._known.count} arms, {state}, {len(self.pending)} open batches)"
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
@@ -183,15 +177,15 @@ def _batch_id(batch: Batch | int | None) -> int | None:
     return None if batch is None else batch.id if isinstance(batch, Batch) else whole("batch", batch)
 
 
-def _notes(arms: Any, answers: Any, arm_labels: ArmLabels) -> str:
+def _notes(arms: Any, answers: Any, known: ArmLabels) -> str:
     """The user's tables and formula, kept as a record."""
     notes: dict[str, dict[str, Any]] = {
         key: {"formula": side.formula, "columns": side.columns}
         for key, side in {"arms": arms, "answers": answers}.items()
         if isinstance(side, Options)
     }
-    if arm_labels.index is not None:
-        notes.setdefault("arms", {"columns": {}})["index"] = arm_labels.index._asdict()
+    if known.index is not None:
+        notes.setdefault("arms", {"columns": {}})["index"] = known.index._asdict()
     return json.dumps(notes, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -216,7 +210,16 @@ def identify(
     eps: float,
     delta: float,
     noise: Noise,
-    **options: Any,
+    *,
+    answers: ArrayLike | Options | None = None,
+    algorithm: str | Algorithm = "batched",
+    model_check: bool = True,
+    max_samples: int | None = None,
+    seed: int | None = None,
+    optimality: Optimality = "additive",
+    minimize: bool = False,
+    threshold: Threshold = "auto",
+    recommend: Recommend = "instantaneous-furthest",
 ) -> Result:
     """Runs an `Experiment` with these options to its end. `measure` takes arm indexes and returns a value for each.
 
@@ -224,18 +227,13 @@ def identify(
     """
     if not callable(measure):
         raise TypeError(f"measure is {measure!r}; it must be a function")
-    experiment, samples = Experiment(arms, eps, delta, noise, **options), 0
+    options = answers, optimality, minimize, algorithm, model_check, max_samples, seed, threshold, recommend
+    experiment = Experiment(arms, eps, delta, noise, *options)
     try:
         while not experiment.done:
             asked = experiment.ask().arms
             experiment.tell(asked, measure(asked.copy()))
-            samples += len(asked)
-            if (
-                samples > _FLAT_SAMPLES
-                and options.get("max_samples") is None
-                and (reason := experiment._core.flatness())
-            ):
-                raise ValueError(f"noise: {reason}")
+            experiment._core.check_can_end()
     except BaseException as error:
         vars(error)["experiment"] = experiment
         error.add_note("The measurements so far are in this exception's `experiment` attribute.")

@@ -29,18 +29,16 @@ class Instance(Value):
         answers: ArrayLike | Options | None = None,
         noise: Noise = _UNIT_NOISE,
     ) -> None:
-        own, arm_labels = arms_table(arms)
-        self._set_up(
-            own, answers_table(answers, arms), aligned("mu", mu, 1, arms), in_order(noise, arm_labels), arm_labels
-        )
+        own, known = arms_table(arms)
+        self._set_up(own, answers_table(answers, arms), aligned("mu", mu, 1, arms), in_order(noise, known), known)
 
     def _set_up(
-        self, arms: _core.Table, answers: _core.Table | None, mu: Floats, noise: Noise, arm_labels: ArmLabels
+        self, arms: _core.Table, answers: _core.Table | None, mu: Floats, noise: Noise, known: ArmLabels
     ) -> None:
         draws = json.dumps({"noise": encode_noise("noise", noise), "shape": getattr(noise, "shape", None)})
         self._core = _core.Instance(arms, answers, mu, draws)
         self._arms, self._answers, self._mu, self._noise = arms, answers, frozen(mu), noise
-        self._names, self._arm_labels = Names(arms.names, (answers or arms).names), arm_labels
+        self._names, self._known = Names(arms.names, (answers or arms).names), known
         self._prepared: tuple[Settings, _core.Simulation] | None = None
 
     @property
@@ -64,7 +62,7 @@ class Instance(Value):
         return [frozen(table.values) for table in (self._arms, self._answers) if table is not None]
 
     def _encode(self, settings: Settings) -> str:
-        return settings.encode(self._noise, self._arm_labels)
+        return settings.encode(self._noise, self._known)
 
     def _simulation(self, settings: Settings) -> _core.Simulation:
         """The last set-up is kept, since it can cost as much as a short run."""
@@ -84,13 +82,13 @@ class Instance(Value):
             "mu": self._mu,
             "noise": self._noise,
             "names": self._names,
-            "arm_labels": self._arm_labels,
+            "known": self._known,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         names = state["names"]
         answers = None if state["answers"] is None else table(state["answers"], names.answers)
-        self._set_up(table(state["arms"], names.arms), answers, state["mu"].copy(), state["noise"], state["arm_labels"])
+        self._set_up(table(state["arms"], names.arms), answers, state["mu"].copy(), state["noise"], state["known"])
 
     def __repr__(self) -> str:
         return f"Instance({len(self.arms)} arms, {len(self.answers)} answers, d={len(self.mu)}, noise={self.noise})"

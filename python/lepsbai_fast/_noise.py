@@ -69,10 +69,10 @@ class Bernoulli:
 Noise = Gaussian | Bounded | Bernoulli
 
 
-def in_order(noise: Noise, arm_labels: ArmLabels) -> Noise:
+def in_order(noise: Noise, known: ArmLabels) -> Noise:
     """`noise` with a labelled σ put in the order of the arms."""
     if isinstance(noise, Gaussian) and noise._labels is not None:
-        return Gaussian(np.array(noise.sigma)[arm_labels.order("sigma", noise._labels)])
+        return Gaussian(np.array(noise.sigma)[known.order("sigma", noise._labels)])
     return noise
 
 

@@ -16,10 +16,10 @@ def _is_ready(array: Any, dtype: np.dtype[Any]) -> TypeGuard[NDArray[Any]]:
     return type(array) is np.ndarray and array.dtype is dtype and array.ndim == 1 and array.flags.aligned
 
 
-def arm_indexes(arms: Any, arm_labels: ArmLabels) -> Integers:
+def arm_indexes(arms: Any, known: ArmLabels) -> Integers:
     if _is_ready(arms, _INDEX):
         return arms
-    return arm_labels.find("arms", arms)
+    return known.find("arms", arms)
 
 
 def measured(values: Any) -> Floats:
@@ -28,11 +28,11 @@ def measured(values: Any) -> Floats:
     return floats("values", values, 1)
 
 
-def per_arm(name: str, totals: Any, arm_labels: ArmLabels) -> Floats:
+def per_arm(name: str, totals: Any, known: ArmLabels) -> Floats:
     """A mapping or a pandas series may be in any order and leave arms out."""
     labels, values = split(totals)
     if labels is None:
         return floats(name, values, 1)
-    spread = np.zeros(arm_labels.count)
-    spread[arm_labels.places(name, labels)] = floats(name, values, 1)
+    spread = np.zeros(known.count)
+    spread[known.places(name, labels)] = floats(name, values, 1)
     return spread

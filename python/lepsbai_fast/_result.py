@@ -1,17 +1,19 @@
 """What a run or an experiment has found."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from . import _core
-from ._checks import Flags, Floats, Integers
+from ._checks import Flags, Floats, Integers, frozen
 from ._display import beside, frame, html_table
 from ._value import Value
 
 _SHOWN_ROWS = 20
+T = TypeVar("T")
 
 
 class Names(NamedTuple):
@@ -52,64 +54,134 @@ class Trace(Value):
 
 
 class Result(Value):
-    """The state of a run or an experiment. The costlier fields are worked out when they are first read."""
+    """The state of a run or an experiment. It is read-only; the costlier fields are worked out when first read."""
 
-    answer: int
-    """The pick, as a row of the answers."""
-    status: str
-    """One of "stopped", "budget", "running" and "model-rejected"."""
-    certified: bool
-    """Whether it stopped under a proved test."""
-    certified_eps: float
-    """The least ε at which the data certify `answer`; infinite if there is none."""
-    samples: int
-    batches: int
-    counts: Integers
-    """The measurements of each arm."""
-    estimate: Floats
-    """μ̂, by least squares."""
-    means: Floats
-    """The estimated mean of each answer; one that is not `estimable` gets the average of the others."""
-    estimable: Flags
-    """Whether the data can estimate each answer's mean yet."""
-    limits: Floats
-    """(low, high) for each answer's mean. They hold together with probability 1 − δ, a δ of their own."""
-    rival: int | None
-    """The answer that is hardest to rule out."""
-    contradicted_by: int | None
-    """After a stop: an answer that late data put more than ε ahead of the pick."""
-    forecast: int | None
-    """A guess at the samples still needed."""
-    correct: bool | None
-    """In a simulation: whether `answer` is ε-good."""
-    test: str
-    """The stopping test that was used."""
-    evidence: float | None
-    """The GLR, or the logarithm of the e-value, of the leading answer's hardest comparison."""
-    seed: int
-    trace: Trace | None
-    note: str | None
-    """What a live experiment waits for, or why its model was rejected."""
+    __slots__ = ("_fields", "_guarantee", "_names", "_report")
 
     def __init__(self, report: _core.Report, names: Names, guarantee: Guarantee) -> None:
         self._report, self._names, self._guarantee = report, names, guarantee
+        self._fields: dict[str, Any] = {}
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in Result.__annotations__:
-            raise AttributeError(f"'Result' object has no attribute {name!r}")
-        value = getattr(self._report, name)()
-        if name == "limits":
-            value = value.reshape(-1, 2)
-        elif name == "trace" and value is not None:
-            value = Trace(**value)
-        self.__dict__[name] = value
-        return value
-
-    def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *Result.__annotations__})
+    def _read(self, read: Callable[[_core.Report], T]) -> T:
+        """A field of the report, worked out once."""
+        if read.__name__ not in self._fields:
+            value = read(self._report)
+            self._fields[read.__name__] = frozen(value) if isinstance(value, np.ndarray) else value
+        return cast(T, self._fields[read.__name__])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in [*Result.__annotations__, "_names", "_guarantee"]}
+        fields = {name: self._read(read) for name, read in vars(_core.Report).items() if not name.startswith("_")}
+        return {"fields": fields, "names": self._names, "guarantee": self._guarantee}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._names, self._guarantee = state["names"], state["guarantee"]
+        self._fields = {key: frozen(it) if isinstance(it, np.ndarray) else it for key, it in state["fields"].items()}
+
+    @property
+    def answer(self) -> int:
+        """The pick, as a row of the answers."""
+        return self.chosen[0]
+
+    @property
+    def chosen(self) -> list[int]:
+        """The rows that answer the question, with the pick first."""
+        return list(self._read(_core.Report.chosen))
+
+    @property
+    def status(self) -> str:
+        """One of "stopped", "budget", "running" and "model-rejected"."""
+        return self._read(_core.Report.status)
+
+    @property
+    def certified(self) -> bool:
+        """Whether it stopped under a proved test."""
+        return self._read(_core.Report.certified)
+
+    @property
+    def certified_eps(self) -> float:
+        """The least ε at which the data certify `answer`; infinite if there is none."""
+        return self._read(_core.Report.certified_eps)
+
+    @property
+    def samples(self) -> int:
+        """The measurements in all."""
+        return self._read(_core.Report.samples)
+
+    @property
+    def batches(self) -> int:
+        """The batches that were asked for."""
+        return self._read(_core.Report.batches)
+
+    @property
+    def counts(self) -> Integers:
+        """The measurements of each arm."""
+        return self._read(_core.Report.counts)
+
+    @property
+    def estimate(self) -> Floats:
+        """μ̂, by least squares."""
+        return self._read(_core.Report.estimate)
+
+    @property
+    def means(self) -> Floats:
+        """The estimated mean of each answer; one that is not `estimable` gets the average of the others."""
+        return self._read(_core.Report.means)
+
+    @property
+    def estimable(self) -> Flags:
+        """Whether the data can estimate each answer's mean yet."""
+        return self._read(_core.Report.estimable)
+
+    @property
+    def limits(self) -> Floats:
+        """(low, high) for each answer's mean. They hold together with probability 1 − δ, a δ of their own."""
+        return self._read(_core.Report.limits).reshape(-1, 2)
+
+    @property
+    def rival(self) -> int | None:
+        """The answer that is hardest to rule out."""
+        return self._read(_core.Report.rival)
+
+    @property
+    def contradicted_by(self) -> int | None:
+        """After a stop: an answer that late data put more than ε ahead of the pick."""
+        return self._read(_core.Report.contradicted_by)
+
+    @property
+    def forecast(self) -> int | None:
+        """A guess at the samples still needed."""
+        return self._read(_core.Report.forecast)
+
+    @property
+    def correct(self) -> bool | None:
+        """In a simulation: whether `answer` is ε-good."""
+        return self._read(_core.Report.correct)
+
+    @property
+    def test(self) -> str:
+        """The stopping test that was used."""
+        return self._read(_core.Report.test)
+
+    @property
+    def evidence(self) -> float | None:
+        """The GLR, or the logarithm of the e-value, of the leading answer's hardest comparison."""
+        return self._read(_core.Report.evidence)
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats it."""
+        return self._read(_core.Report.seed)
+
+    @property
+    def trace(self) -> Trace | None:
+        """The evidence after each batch, if a trace was asked for."""
+        columns = self._read(_core.Report.trace)
+        return None if columns is None else Trace(**columns)
+
+    @property
+    def note(self) -> str | None:
+        """What a live experiment waits for, or why its model was rejected."""
+        return self._read(_core.Report.note)
 
     @property
     def name(self) -> str | None:

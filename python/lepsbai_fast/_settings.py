@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     assume: Noise | None
     max_samples: int | None
 
-    def encode(self, noise: Noise, arm_labels: ArmLabels) -> str:
+    def encode(self, noise: Noise, known: ArmLabels) -> str:
         """`noise` is what the algorithm is told, unless `assume` replaces it."""
         algorithm = resolve(self.algorithm)
         argument, told = ("noise", noise) if self.assume is None else ("assume", self.assume)
@@ -34,7 +34,7 @@ class Settings(NamedTuple):
                 "delta": number("delta", self.delta),
                 "optimality": text("optimality", self.optimality),
                 "minimize": flag("minimize", self.minimize),
-                "noise": encode_noise(argument, in_order(told, arm_labels)),
+                "noise": encode_noise(argument, in_order(told, known)),
                 "algorithm": {algorithm.name: algorithm._fields()},
                 "threshold": text("threshold", self.threshold),
                 "recommend": text("recommend", self.recommend),

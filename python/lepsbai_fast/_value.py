@@ -8,6 +8,8 @@ import numpy as np
 class Value:
     """Two values are equal when their pickled states are."""
 
+    __slots__ = ()
+
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and _same(self.__getstate__(), other.__getstate__())
 
