@@ -28,3 +28,14 @@ def test_it_agrees_with_the_baseline(cap, monkeypatch):
         pytest.skip("this processor has only the baseline")
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-7)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="huge pages are Linux's")
+def test_import_leaves_huge_pages_alone():
+    def setting(code):
+        code += "; print([line for line in open('/proc/self/status') if 'THP' in line])"
+        # An earlier import in this process would be inherited, so the child first turns them on.
+        code = "import ctypes; ctypes.CDLL(None).prctl(41, 0, 0, 0, 0); " + code
+        return subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+
+    assert setting("import lepsbai_fast") == setting("pass")
