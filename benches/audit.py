@@ -9,7 +9,7 @@ import math
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -50,6 +50,13 @@ def independent(arms: int, noise=None, best: float = 0.5, eps: float = 0.5, **op
     )
 
 
+def unequal(arms: int, is_best_wild: bool) -> Edge:
+    """Each arm has its own unknown σ: that of the best is ten times the others', or a tenth."""
+    sigma = np.r_[2.0, np.full(arms - 1, 0.2)] if is_best_wild else np.r_[0.2, np.full(arms - 1, 2.0)]
+    edge = independent(arms, fast.Gaussian(sigma), assume=fast.Gaussian(), exact_model=False)
+    return replace(edge, label=f"K = {arms}, the best {'wild' if is_best_wild else 'calm'}")
+
+
 def linear(transductive: bool, noise=None, **options) -> Edge:
     """Twenty answers in five dimensions, with an intercept: the first coordinate is the effect."""
     rng = np.random.default_rng(0)
@@ -65,10 +72,13 @@ def edges(sizes=(2, 10, 50)) -> Iterator[Edge]:
     for arms in sizes:
         yield independent(arms)
         yield independent(arms, **unknown)
+        yield unequal(arms, True)
+        yield unequal(arms, False)
         yield independent(arms, fast.Bernoulli(), 0.1, 0.05)
         for shape in ("two-point", "skewed"):
             yield independent(arms, fast.Bounded(0, 1, shape), 0.6, 0.2)
     yield independent(sizes[0], best=1.0, optimality="multiplicative")
+    yield replace(linear(False, exact_model=False, **unknown), label="linear, the formula only guides")
     for transductive in (False, True):
         yield linear(transductive)
         yield linear(transductive, **unknown)

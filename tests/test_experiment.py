@@ -22,7 +22,7 @@ def test_it_stops_like_a_simulation(algorithm, size):
     options = {"algorithm": algorithm, **MULTIPLICATIVE}
     live = [
         finish(
-            fast.Experiment(HARD.arms, 0.05, 0.1, HARD.noise, model_check=False, **options),
+            fast.Experiment(HARD.arms, 0.05, 0.1, HARD.noise, model_check=False, exact_model=True, **options),
             gaussian(HARD.arms @ HARD.mu, 1, seed),
             size,
         )
@@ -220,7 +220,7 @@ def test_a_reply_that_could_belong_to_two_batches_is_refused():
     ):
         with pytest.raises(ValueError, match="batch 0 or batch 1"):
             reply()
-    experiment.tell(second.arms, 100.0 * second.arms, second)
+    experiment.tell(second.arms, 100.0 * second.arms + np.arange(40) % 3, second)
     assert not experiment.done
     assert "once batch 0 is complete" in experiment.result().message
     experiment.drop(first.arms)

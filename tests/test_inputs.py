@@ -75,6 +75,7 @@ def test_a_feature_with_a_huge_offset(algorithm, start):
             fast.Gaussian(1),
             algorithm=algorithm,
             seed=0,
+            exact_model=True,
         )
         for first in (0, start)
     )

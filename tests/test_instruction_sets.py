@@ -1,6 +1,8 @@
 """Whole runs under each instruction set, against the plainest."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest

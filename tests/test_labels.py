@@ -150,7 +150,7 @@ def test_sigma_is_matched_by_label(arms, sigma):
 
 
 @pytest.mark.parametrize(
-    "sigma", [{"red": 1, "green": 2}, pd.Series(SIGMA, ["Red", "Green", "Blue"]), SORTED["sigma"], {0: 1, 1: 2, 3: 3}]
+    "sigma", [{"red": 1, "green": 2}, pd.Series(SIGMA, ["red", "green", "mauve"]), SORTED["sigma"], {0: 1, 1: 2, 3: 3}]
 )
 def test_sigma_with_labels_that_do_not_fit_is_refused(sigma):
     with pytest.raises(ValueError, match="sigma"):
@@ -218,7 +218,7 @@ def test_named_arms_may_change_their_cells():
 def test_a_new_model_keeps_the_answers():
     answers = fast.Options(pd.DataFrame({"level": [0.5, 1.5]}, ["low", "high"]))
     line = copy.deepcopy(start(fast.Options(LEVELS, "level"), answers=answers))
-    line.add_batch([0, 1, 2], [4, 1, 0], fixed_design=True)
+    line.add_batch(pd.Series([0, 1, 2], name="arm"), [4, 1, 0], fixed_design=True)
     curve = fast.Options(LEVELS, "level + I(level**2)")
     result = line.with_model(curve).result()
     assert result.answer_names == ["low", "high"]

@@ -1,4 +1,4 @@
-"""A wrong model must not get a certificate, and a right one must keep it."""
+"""An exact model that is wrong must not get a certificate, and a right one must keep it."""
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ ENGINES = pytest.mark.parametrize("algorithm", ["batched", "lebai"])
 
 
 def rejections(arms, noise, measure, runs=200, eps=0.05, **options):
+    options["exact_model"] = True
     results = [fast.identify(measure(seed), arms, eps, 0.05, noise, seed=seed, **options) for seed in range(runs)]
     return [result for result in results if result.status == "model-rejected"]
 
@@ -67,7 +68,14 @@ def test_the_check_spends_at_most_a_tenth_and_each_of_few_arms_once(count):
     arms = np.c_[np.ones(count), np.linspace(0, 1, count)]
     arms[1:-1, 1] = np.linspace(0.45, 0.55, count - 2)
     result = fast.identify(
-        gaussian(arms @ [0, 0.1], 1, 0), arms, 0.01, 1e-4, fast.Gaussian(1), answers=[[1, 0], [1, 1]], seed=0
+        gaussian(arms @ [0, 0.1], 1, 0),
+        arms,
+        0.01,
+        1e-4,
+        fast.Gaussian(1),
+        answers=[[1, 0], [1, 1]],
+        seed=0,
+        exact_model=True,
     )
     assert result.certified
     assert result.counts.min() >= 1
@@ -76,7 +84,7 @@ def test_the_check_spends_at_most_a_tenth_and_each_of_few_arms_once(count):
 
 
 def test_a_stop_waits_for_the_checks_pulls_and_five_degrees_of_freedom():
-    experiment = fast.Experiment(LINE, 0.05, 0.05, fast.Gaussian(0.01))
+    experiment = fast.Experiment(LINE, 0.05, 0.05, fast.Gaussian(0.01), exact_model=True)
     experiment.add_batch([0, 4], [0, 4], fixed_design=True)
     assert (experiment.done, experiment.result().certified_eps) == (False, np.inf)
     assert "first measurement of 3 more arms" in experiment.result().message
@@ -89,7 +97,7 @@ def test_a_stop_waits_for_the_checks_pulls_and_five_degrees_of_freedom():
 def test_going_on_with_a_richer_model(algorithm):
     options, measure = {"x": range(5)}, gaussian(HUMP, 0.1, 0)
     experiment = fast.Experiment(
-        fast.Options(options, "x"), 0.05, 0.05, fast.Gaussian(0.1), algorithm=algorithm, seed=0
+        fast.Options(options, "x"), 0.05, 0.05, fast.Gaussian(0.1), algorithm=algorithm, seed=0, exact_model=True
     )
     rejected = finish(experiment, measure)
     richer = experiment.with_model(fast.Options(options))
@@ -125,7 +133,10 @@ def many_small_misfits(misfit):
 def test_small_misfits_on_many_bounded_arms_add_up(misfit):
     (arms, measure), rejected = many_small_misfits(misfit), 0
     for seed in range(40):
-        experiment, rng = fast.Experiment(arms, 1e-4, 1e-9, fast.Bounded(0, 1), seed=seed), np.random.default_rng(seed)
+        experiment, rng = (
+            fast.Experiment(arms, 1e-4, 1e-9, fast.Bounded(0, 1), seed=seed, exact_model=True),
+            np.random.default_rng(seed),
+        )
         for _ in range(14):
             experiment.add_batch(np.arange(200), measure(np.arange(200), rng), fixed_design=True)
         rejected += experiment.result().status == "model-rejected"
@@ -143,7 +154,9 @@ def test_one_wild_arm_is_not_taken_for_a_bad_one():
         return lambda arms: rng.normal(means[arms], sigmas[arms])
 
     results = [
-        fast.identify(measure(seed), np.eye(20), 0.2, 0.05, fast.Gaussian(), max_samples=3000, seed=seed)
+        fast.identify(
+            measure(seed), np.eye(20), 0.2, 0.05, fast.Gaussian(), max_samples=3000, seed=seed, exact_model=True
+        )
         for seed in range(200)
     ]
     assert_rate_at_most(sum(result.certified and result.answer != 19 for result in results), 200, 0.05)

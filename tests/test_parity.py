@@ -110,11 +110,14 @@ def test_the_other_thresholds(threshold, noise):
 
 @given(
     cases(dimensions=(1, 2, 3, 5, 9)),
-    st.sampled_from(["known", "unknown", "bounded"]),
+    st.sampled_from(["known", "unknown", "own", "bounded"]),
     st.sampled_from([0.1, 1e-6]),
 )
 @example(Case(np.eye(3), np.eye(3), np.array([0.1, 0.5, 0.3]), np.ones(3), 0.05, False, False, 1), "bounded", 0.1)
 def test_batched_e_values(case, kind, delta):
+    if kind == "own":
+        case.arms = case.answers = np.eye(len(case.sigma))
+        case.mu = np.random.default_rng(case.seed).uniform(0.5, 2, len(case.sigma))
     arms, scales, bounds = case.arms, case.sigma, (-1.0, 1.0)
     if kind == "bounded":
         reach = 1.2 * np.abs(arms @ case.mu).max()
@@ -124,11 +127,11 @@ def test_batched_e_values(case, kind, delta):
             (-2 / 3, 4 / 3),
         )
     else:
-        noise = fast.Gaussian(scales if kind == "known" else scales[0])
+        noise = fast.Gaussian(scales[0] if kind == "unknown" else scales)
         scales = scales if kind == "known" else np.ones(len(arms))
     instance, assume = (
         fast.Instance(arms, case.mu, case.answers, noise),
-        fast.Gaussian() if kind == "unknown" else None,
+        fast.Gaussian() if kind in ("unknown", "own") else None,
     )
     result = fast.run(
         instance,
@@ -136,6 +139,7 @@ def test_batched_e_values(case, kind, delta):
         delta,
         algorithm="batched",
         assume=assume,
+        exact_model=kind != "own",
         max_samples=3000,
         seed=case.seed,
         trace="full",

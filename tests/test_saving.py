@@ -1,10 +1,12 @@
 """Nothing is lost: not across a save, a crash, a later release or any order of calls."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +80,7 @@ def test_a_failed_save_leaves_the_earlier_file_and_no_litter(tmp_path, monkeypat
         (lambda text: text[: len(text) // 2], "not a whole saved experiment"),
         (lambda text: "", "not a whole saved experiment"),
         (lambda text: '{"a": 1}', "not a whole saved experiment"),
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"version":1', '"version":3'), "version 3.*upgrade"),
         (lambda text: text.replace('"delta":0.05', '"delta":7'), "delta"),
         (lambda text: text.replace('{"ask":{"batch":1', '{"ask":{"batch":9'), "damaged"),
         (lambda text: text.replace('"columns":{"colour":[', '"columns":{"colour":[1,'), "damaged"),
@@ -89,6 +91,62 @@ def test_a_damaged_file_gets_a_clear_error(damage, reason, tmp_path):
     path.write_text(damage((FIXTURES / "version-1-running.json").read_text()))
     with pytest.raises(ValueError, match=reason):
         fast.Experiment.load(path)
+
+
+def test_threads_that_tell_and_save_lose_nothing(tmp_path):
+    for attempt in range(25):
+        experiment, path = fast.Experiment(np.eye(2), 0, 1e-9, fast.Gaussian(1)), tmp_path / str(attempt)
+
+        def tell_and_save(batch, experiment=experiment, path=path):
+            experiment.tell(batch.arms, np.arange(len(batch)) / 9, batch)
+            experiment.save(path)
+
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(tell_and_save, [experiment.ask(8) for _ in range(8)]))
+        assert fast.Experiment.load(path).result().samples == 64
+
+
+def test_save_refuses_to_replace_measurements_that_it_lacks(tmp_path):
+    fresh, path = fast.Experiment(np.eye(2), 0, 0.1, fast.Gaussian(1)), tmp_path / "experiment.json"
+    fresh.save(path)
+    first, second = fast.Experiment.load(path), fast.Experiment.load(path)
+    first.add_batch([0], [1.0])
+    second.add_batch([1], [2.0])
+    first.save(path)
+    for other in (second, fresh):
+        with pytest.raises(ValueError, match=r"measurements that this experiment lacks.*overwrite=True"):
+            other.save(path)
+    assert fast.Experiment.load(path) == first
+    second.save(path, overwrite=True)
+    assert fast.Experiment.load(path) == second
+
+
+def test_save_refuses_odd_targets_and_syncs_the_folder(tmp_path, monkeypatch):
+    experiment, path, synced = fast.Experiment(np.eye(2), 0, 0.1, fast.Gaussian(1)), tmp_path / "experiment.json", []
+    monkeypatch.setattr("os.fsync", lambda handle: synced.append(os.fstat(handle).st_ino))
+    experiment.save(path)
+    assert synced == [path.stat().st_ino, tmp_path.stat().st_ino]
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        experiment.save(path, overwrite=True)
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="not a regular file"):
+        experiment.save(tmp_path / "pipe", overwrite=True)
+
+
+def test_ctrl_c_during_a_long_tell_applies_nothing():
+    code = """
+    import signal
+    experiment = fast.Experiment(np.eye(2), 0, 1e-9, fast.Gaussian(1))
+    arms, values = experiment.ask(4 * 10**6).arms, np.random.default_rng(0).standard_normal(4 * 10**6)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.005)
+    try:
+        experiment.tell(arms, values)
+    except KeyboardInterrupt:
+        print(experiment.result().samples, len(experiment.pending[0]))
+    """
+    assert python(code) == "0 4000000"
 
 
 def test_load_runs_no_formula(tmp_path):
@@ -129,24 +187,30 @@ class Bookkeeping(RuleBasedStateMachine):
     """Keeps its own books beside an experiment that is saved and loaded, and a twin that never is."""
 
     @initialize(
-        algorithm=st.sampled_from(["batched"] * 6 + LIVE_NAMES),
+        algorithm=st.sampled_from(["batched"] * 16 + LIVE_NAMES),
         budget=st.sampled_from([None, 60]),
         linear=st.booleans(),
+        is_exact=st.booleans(),
     )
-    def start(self, algorithm, budget, linear):
+    def start(self, algorithm, budget, linear, is_exact):
         arms = [[1, 0], [0, 1], [1, 1]] if linear else np.eye(3)
-        self.both = [
-            fast.Experiment(arms, 0.3, 0.1, fast.Gaussian(1), algorithm=algorithm, max_samples=budget, seed=1)
-            for _ in range(2)
-        ]
+        options = {"algorithm": algorithm, "max_samples": budget, "seed": 1, "exact_model": is_exact}
+        self.both = [fast.Experiment(arms, 0.3, 0.1, fast.Gaussian(1), **options) for _ in range(2)]
         self.rng, self.open, self.budget, self.verdict = np.random.default_rng(0), {}, budget, None
-        self.counts, self.sums = np.zeros(3, int), np.zeros(3)
+        self.counts, self.sums, self.width = np.zeros(3, int), np.zeros(3), len(arms[0])
+        self.may_retire = algorithm == "batched"
 
     def measure(self, arms):
-        values = np.array([0.5, 1, 1.5])[arms] + self.rng.standard_normal(len(arms))
-        self.counts += np.bincount(arms, minlength=3)
-        self.sums += np.bincount(arms, values, 3)
+        values = 0.5 * (1 + arms) + self.rng.standard_normal(len(arms))
+        np.add.at(self.counts, arms, 1)
+        np.add.at(self.sums, arms, values)
         return values
+
+    def totals(self, arms):
+        return [np.bincount(arms, weights, len(self.counts)) for weights in (None, self.measure(arms))]
+
+    def call(self, method, *arguments, **options):
+        return [getattr(experiment, method)(*arguments, **options) for experiment in self.both]
 
     def has_room(self):
         return not self.both[0].done and self.counts.sum() + sum(map(len, self.open.values())) < (self.budget or np.inf)
@@ -154,36 +218,69 @@ class Bookkeeping(RuleBasedStateMachine):
     @precondition(has_room)
     @rule(size=st.sampled_from([None, 1, 2, 7, 40]))
     def ask(self, size):
-        batch, twin = (experiment.ask(size) for experiment in self.both)
+        batch, twin = self.call("ask", size)
         assert batch == twin
         self.open[batch.id] = batch.arms
 
+    @precondition(has_room)
+    @rule(visitors=st.integers(0, 9))
+    def traffic(self, visitors):
+        batch, _ = self.call("ask_shares")
+        self.call("tell_totals", *self.totals(self.rng.choice(len(self.counts), visitors, p=batch.shares)), batch=batch)
+
     @precondition(lambda self: self.open)
-    @rule(data=st.data(), how=st.sampled_from(["tell", "tell", "totals", "drop"]), whole=st.booleans())
+    @rule(data=st.data(), how=st.sampled_from(["tell", "sheet", "totals", "drop"]), whole=st.booleans())
     def reply(self, data, how, whole):
         batch = data.draw(st.sampled_from(sorted(self.open)))
-        arms, self.open[batch] = (self.open[batch], []) if whole else np.split(self.open[batch], [1])
-        values = None if how == "drop" else self.measure(arms)
-        for experiment in self.both:
-            if how == "totals":
-                experiment.tell_totals(np.bincount(arms, minlength=3), np.bincount(arms, values, 3), batch=batch)
-            else:
-                experiment.drop(arms, batch) if how == "drop" else experiment.tell(arms, values, batch)
-        if not len(self.open[batch]):
-            del self.open[batch]
+        sheet = next(it for it in self.both[0].pending if it.id == batch).to_frame()[: None if whole else 1]
+        arms, self.open[batch] = sheet["arm"].to_numpy(), sorted(self.open[batch])
+        for arm in arms:
+            self.open[batch].remove(arm)
+        if how == "totals":
+            self.call("tell_totals", *self.totals(arms), batch=batch)
+        elif how == "sheet":
+            self.call("tell", sheet.assign(value=self.measure(arms))[::-1])
+        else:
+            self.call(how, arms, *[self.measure(arms)] if how == "tell" else [], batch=batch)
+        self.open = {batch: arms for batch, arms in self.open.items() if len(arms)}
 
-    @rule(arms=st.lists(st.integers(0, 2), max_size=6), fixed=st.booleans())
-    def add(self, arms, fixed):
-        values = self.measure(np.array(arms, int))
-        for experiment in self.both:
-            experiment.add_batch(arms, values, fixed)
+    @rule(arms=st.lists(st.integers(0, 2), max_size=6), fixed=st.booleans(), as_totals=st.booleans())
+    def add(self, arms, fixed, as_totals):
+        arms = np.array(arms, int)
+        method, data = ("add_totals", self.totals(arms)) if as_totals else ("add_batch", [arms, self.measure(arms)])
+        self.call(method, *data, fixed_design=fixed)
+
+    @precondition(lambda self: self.counts.any())
+    @rule(data=st.data())
+    def correct(self, data):
+        rows = self.both[0].to_frame()
+        row = rows.iloc[[data.draw(st.integers(0, len(rows) - 1))]]
+        try:
+            self.call("correct", row.assign(value=row["value"] + 0.5))
+        except ValueError as error:
+            assert "was told as a total" in str(error)  # noqa: PT017
+        else:
+            self.sums[row["arm"].item()] += 0.5
+            self.verdict = None
+
+    @precondition(lambda self: self.may_retire)
+    @rule(arm=st.integers(0, 2))
+    def retire(self, arm):
+        self.call("retire", arm)
+        self.open = {batch: rest for batch, arms in self.open.items() if (rest := [it for it in arms if it != arm])}
+        self.may_retire, self.verdict = False, None
+
+    @precondition(lambda self: len(self.counts) == 3)
+    @rule()
+    def add_options(self):
+        self.call("add_options", np.eye(self.width + 1)[-1:])
+        self.counts, self.sums, self.verdict = np.r_[self.counts, 0], np.r_[self.sums, 0], None
 
     @precondition(lambda self: self.budget)
     @rule()
     def extend(self):
         self.budget += 15
-        for experiment in self.both:
-            experiment.extend(self.budget)
+        self.call("extend", self.budget)
 
     @rule()
     def refused(self):
@@ -205,8 +302,9 @@ class Bookkeeping(RuleBasedStateMachine):
         assert {batch.id: sorted(batch.arms) for batch in experiment.pending} == {
             batch: sorted(arms) for batch, arms in self.open.items()
         }
-        if len(result.estimate) == 3:
-            np.testing.assert_allclose(result.means * self.counts, self.sums, atol=1e-9)
+        rows = experiment.to_frame()
+        sums = np.bincount(rows["arm"], rows["value"] * rows.get("count", 1), len(self.sums))
+        np.testing.assert_allclose(sums, self.sums, atol=1e-9)
         assert self.verdict in (None, (result.status, result.answer, result.certified_eps))
         if result.status == "stopped":
             self.verdict = result.status, result.answer, result.certified_eps

@@ -37,9 +37,12 @@ def test_any_table_gives_the_same_experiment(make):
             "answer",
             "name",
             "mean",
+            "gap",
+            "gap_low",
+            "gap_high",
+            "pick",
             "low",
             "high",
-            "pick",
             "ligand",
             "base",
         ]
@@ -135,7 +138,7 @@ def test_ordered_levels_keep_their_order(table):
         ({"x": [0, 2]}, "log(x)", "arms"),
         ({"g": ["a", "b"]}, "C(g, 3)", "formula"),
         ({"x": [10**400, 1]}, "x", "formula"),
-        (range(3000), None, "limit"),
+        (range(200_000), None, "limit"),
     ],
 )
 def test_a_bad_table_is_refused(table, formula, reason):

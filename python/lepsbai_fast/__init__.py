@@ -5,7 +5,8 @@ from ._batch import Batch
 from ._characteristic import CharacteristicTime, characteristic_time
 from ._compare import Comparison, compare
 from ._core import __version__, instruction_set
-from ._experiment import Experiment, identify
+from ._experiment import Experiment
+from ._identify import identify
 from ._instance import Instance
 from ._noise import Bernoulli, Bounded, Gaussian
 from ._options import Options

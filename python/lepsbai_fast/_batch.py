@@ -5,60 +5,82 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._checks import Integers
+from ._checks import Floats, Integers
 from ._display import beside, frame
+from ._labels import ArmLabels, Indexes
 from ._value import Value
 
 
 class Batch(Value):
-    """What `Experiment.ask` returns."""
+    """What `Experiment.ask` and `Experiment.ask_shares` return."""
 
-    def __init__(self, core: _core.Batch, names: list[str] | None, columns: dict[str, list[Any]] | None) -> None:
-        self._core, self._names, self._columns = core, names, columns
-        self.id = core.id()
-        self._counts: Integers | None = None
-        self._arms: Integers | None = None
+    def __init__(self, core: _core.Batch, known: ArmLabels) -> None:
+        self._core, self._known, self.id = core, known, core.id()
+        self._read: dict[str, Any] = {}
+
+    def _field(self, name: str) -> Any:
+        if name not in self._read:
+            self._read[name] = getattr(self._core, name)()
+        return self._read[name]
 
     @property
     def counts(self) -> Integers:
-        """The measurements of each arm."""
-        if self._counts is None:
-            self._counts = self._core.counts()
-        return self._counts
+        """The measurements of each arm; all 0 for a period of traffic."""
+        counts: Integers = self._field("counts")
+        return counts
+
+    @property
+    def shares(self) -> Floats:
+        """Each arm's share of the batch, or of the period of traffic."""
+        shares: Floats | None = self._field("shares")
+        return self.counts / len(self) if shares is None else shares
 
     @property
     def arms(self) -> Integers:
-        """An arm for each measurement, in a random order that guards against drift."""
-        if self._arms is None:
-            self._arms = self._core.arms()
-        return self._arms
+        """An arm's index for each measurement, in a random order that guards against drift."""
+        arms: Integers = self._field("arms")
+        return arms.view(Indexes) if self._known.numbered else arms
 
     @property
     def names(self) -> list[str]:
         """A name for each measurement; the index, as text, if the arms have no names."""
-        return [str(arm) if self._names is None else self._names[arm] for arm in self.arms.tolist()]
+        names = self._known.names
+        return [str(arm) if names is None else names[arm] for arm in self.arms.tolist()]
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """A worksheet with a row for each measurement."""
-        ours = {"batch": np.full(len(self), self.id), "arm": self.arms, "name": self.names}
-        theirs = {key: [column[arm] for arm in self.arms] for key, column in (self._columns or {}).items()}
-        return frame(beside(ours, theirs), library)
+        """A worksheet with a row for each measurement and an empty `value` column, to fill in and `tell`."""
+        if self._field("shares") is not None:
+            return worksheet(
+                self._known,
+                {"batch": np.full(len(self.shares), self.id), "arm": np.arange(len(self.shares))},
+                {"share": self.shares},
+                library,
+            )
+        ids = {"batch": np.full(len(self), self.id), "arm": self._field("arms"), "slot": self._field("slots")}
+        return worksheet(self._known, ids, {"value": np.full(len(self), np.nan)}, library)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
 
+    def __bool__(self) -> bool:
+        return True
+
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "_counts": self.counts,
-            "_arms": self.arms,
-            "_names": self._names,
-            "_columns": self._columns,
-        }
+        names = ["counts", "shares", *(["arms", "slots"] if self._field("shares") is None else [])]
+        return {"id": self.id, "_read": {name: self._field(name) for name in names}, "_known": self._known}
 
     def __repr__(self) -> str:
-        arms = np.flatnonzero(self.counts).tolist()
-        counts = ", ".join(
-            f"{arm if self._names is None else self._names[arm]!r}: {self.counts[arm]}" for arm in arms[:8]
-        )
-        return f"Batch(id={self.id}, {len(self)} measurements, {{{counts}{', ...' if len(arms) > 8 else ''}}})"
+        is_traffic, names = self._field("shares") is not None, self._known.names
+        amounts = self.shares.round(4) if is_traffic else self.counts
+        arms = np.flatnonzero(amounts).tolist()
+        listed = ", ".join(f"{arm if names is None else names[arm]!r}: {amounts[arm]}" for arm in arms[:8])
+        size = "shares" if is_traffic else f"{len(self)} measurements"
+        return f"Batch(id={self.id}, {size}, {{{listed}{', ...' if len(arms) > 8 else ''}}})"
+
+
+def worksheet(known: ArmLabels, ids: dict[str, Any], values: dict[str, Any], library: str) -> Any:
+    """The `ids` of each row, its option's name and columns, and then its `values`."""
+    arms, names = ids["arm"].tolist(), list(known.rows)
+    theirs = {key: [column[arm] for arm in arms] for key, column in known.columns.items()}
+    columns = beside({**ids, "name": [names[arm] for arm in arms], **values}, theirs)
+    return frame({key: column for key, column in columns.items() if key not in values} | values, library)

@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-_REAL = (numbers.Real, Decimal, np.bool_)
+REAL = (numbers.Real, Decimal, np.bool_)
 
 
 def number(name: str, value: Any) -> float:
@@ -93,7 +93,7 @@ def floats(name: str, value: Any, dimensions: int) -> Floats:
 
 def _refuse_text(name: str, value: Any, shape: tuple[int, ...]) -> None:
     for place, entry in np.ndenumerate(as_array(name, value, object).reshape(shape)):
-        if isinstance(entry, _REAL):
+        if isinstance(entry, REAL):
             continue
         where = f"{name}{list(place) if place else ''}"
         if len(place) == 2:

@@ -68,6 +68,7 @@ def compare(
     assume: Noise | None = None,
     max_samples: int | None = None,
     seed: int | None = None,
+    exact_model: bool = True,
 ) -> Comparison:
     """Simulates each algorithm from the same seed, with the `options` of `simulate`. A mapping gives the labels.
 
@@ -77,7 +78,18 @@ def compare(
         raise ValueError(f"algorithms is {algorithms!r}; it must be a list with at least one algorithm")
     labelled = algorithms if isinstance(algorithms, Mapping) else {str(entry): entry for entry in algorithms}
     resolved = {label: resolve(entry) for label, entry in labelled.items()}
-    study = partial(simulate, instance, eps, delta, runs, threads, executor, progress, seed=seed_or_random(seed))
+    study = partial(
+        simulate,
+        instance,
+        eps,
+        delta,
+        runs,
+        threads,
+        executor,
+        progress,
+        seed=seed_or_random(seed),
+        exact_model=exact_model,
+    )
     study = partial(study, optimality=optimality, minimize=minimize, assume=assume, max_samples=max_samples)
     tested = partial(study, threshold=threshold, recommend=recommend)
     if not any(algorithm.uses_threshold for algorithm in resolved.values()):

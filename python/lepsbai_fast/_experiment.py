@@ -2,27 +2,34 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._batch import Batch
-from ._checks import Integers, flag, integers, optional_whole, seed_or_random, whole
+from ._batch import Batch, worksheet
+from ._cells import cell
+from ._checks import Floats, Integers, flag, floats, integers, number, optional_whole, seed_or_random, whole
 from ._files import read_limited, write_atomically
-from ._labels import ArmLabels, Labels, shown
-from ._noise import Noise, encode_noise, in_order
+from ._labels import ArmLabels, Fits
+from ._message import Guarantee
+from ._noise import Gaussian, Noise, encode_noise, in_order
+from ._notes import read_notes, write_notes
 from ._options import Options
-from ._replies import arm_indexes, measured, per_arm
-from ._result import Guarantee, Names, Result
+from ._remodel import check_same_order, kept_answers, stacked_numbers
+from ._replies import Rows, are_indexes, check_paired, is_ready, is_table, measured, per_arm, read_sheet
+from ._result import Names, Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from ._tables import answers_table, arms_table
 from ._value import Value
 from .algorithms import Algorithm
 
-_CELLS = {str, float, int, bool, type(None)}
+_LONG_ORDER = 24
+"""No other list of this many numbers is a batch's own order by chance."""
 
 
 class Experiment(Value):
@@ -46,18 +53,25 @@ class Experiment(Value):
         seed: int | None = None,
         threshold: Threshold = "auto",
         recommend: Recommend = "instantaneous-furthest",
+        *,
+        exact_model: bool = False,
     ) -> None:
-        settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples)
-        own, known = arms_table(arms)
+        settings = Settings(
+            eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples, exact_model
+        )
+        own, known = arms_table(arms, answers is not None)
         options = settings.encode(noise, known), flag("model_check", model_check), seed_or_random(seed)
-        self._adopt(_core.Experiment(own, answers_table(answers, arms), *options, _notes(arms, answers, known)))
+        core = _core.Experiment(own, answers_table(answers, arms), *options, write_notes(arms, answers, known.index))
+        self._adopt(core, getattr(arms, "formula", None))
 
-    def _adopt(self, core: _core.Experiment) -> Self:
-        arms, answers, notes, eps, delta, relative, earlier_models = core.setup()
-        self._core, self._guarantee, count = core, Guarantee(eps, delta, relative, earlier_models), len(arms.values)
-        self._known = ArmLabels(count, arms.names, *_saved_table(notes, "arms", count))
-        columns = self._known.columns if answers is None else _saved_table(notes, "answers", len(answers.values))[0]
-        self._names = Names(arms.names, (answers or arms).names, columns)
+    def _adopt(self, core: _core.Experiment, formula: str | None = None) -> Self:
+        """`formula` is one that the user gave in this process, and so may be run."""
+        arms, answers, notes, eps, delta, relative, minimize, _ = core.setup()
+        self._core, self._formula, self._guarantee = core, formula, Guarantee(eps, delta, relative, minimize, True)
+        self._known = self._choices = ArmLabels(len(arms), arms.names, *read_notes(notes, "arms", len(arms))[:2])
+        if answers is not None:
+            self._choices = ArmLabels(len(answers), answers.names, *read_notes(notes, "answers", len(answers))[:2])
+        self._names = Names(arms.names, self._choices.names, self._choices.columns)
         return self
 
     @property
@@ -68,41 +82,148 @@ class Experiment(Value):
     @property
     def pending(self) -> list[Batch]:
         """The open batches, each with the measurements that it still waits for."""
-        return [Batch(batch, self._names.arms, self._known.columns) for batch in self._core.pending()]
+        return [Batch(batch, self._known) for batch in self._core.pending()]
 
     def ask(self, size: int | None = None) -> Batch:
-        """The next measurements: as many as the algorithm would like, or exactly `size` while the budget allows."""
-        return Batch(self._core.ask(optional_whole("size", size, 1)), self._names.arms, self._known.columns)
+        """The next measurements."""
+        return Batch(self._core.ask(optional_whole("size", size, 1)), self._known)
 
-    def tell(self, arms: ArrayLike, values: ArrayLike, batch: Batch | int | None = None) -> None:
-        """Reports a value for each entry of `arms` (indexes or names), for all of a batch or any part of it.
+    def ask_shares(self, least_share: float = 0.0) -> Batch:
+        """Each arm's share of the next period of traffic. `tell_totals` closes it with whatever counts came."""
+        return Batch(self._core.ask_shares(number("least_share", least_share)), self._known)
 
-        `batch` is required whenever a reply could belong to more than one open batch.
-        """
-        self._core.tell(arm_indexes(arms, self._known), measured(values), _batch_id(batch))
+    def _rows(self, arms: Any, values: Any, fits: Fits, needs_values: bool = True) -> Rows:
+        if is_table(arms) or (values is None and needs_values):
+            rows, places = read_sheet(arms, values, self._known, fits, needs_values)
+            rows = rows._replace(values=self._as_meant(rows.values))
+            for place, reason in self._core.refusals(rows.values)[: int(needs_values)]:
+                raise ValueError(f"the value in row {places[place]} {reason}")
+            return rows
+        is_as_asked = (
+            fits is not None and (bool(self._known.numbered) or hasattr(values, "iloc")) and self._is_an_order(arms)
+        )
+        check_paired(np.atleast_1d(arms) if np.isscalar(arms) else arms, values, is_as_asked)
+        is_index = is_as_asked and len(arms) >= _LONG_ORDER
+        return Rows(
+            self._known.find("arms", arms, fits, is_index),
+            self._as_meant(measured(values)) if needs_values else np.zeros(0),
+        )
+
+    def _is_an_order(self, arms: Any) -> bool:
+        """Whether these are the arms, or the names, of an open batch as it listed them."""
+        given = np.asarray(arms).tolist() if np.ndim(arms) == 1 else []
+        return any(
+            len(batch) == len(given) > 0 and given in (batch.arms.tolist(), batch.names) for batch in self.pending
+        )
+
+    def _as_meant(self, values: Floats) -> Floats:
+        """In single precision the end of a range, such as 0.1, lies just outside it."""
+        for place, _ in self._core.refusals(values):
+            if abs(values[place]) < 1e38 and np.float32(values[place]) == values[place]:
+                values[place] = float(str(np.float32(values[place])))
+        return values
+
+    def tell(self, arms: Any, values: ArrayLike | None = None, batch: Batch | int | None = None) -> None:
+        """Reports values, for all of a batch or any part of it."""
+        batch = _batch_id(batch)
+        if are_indexes(arms, self._known) and is_ready(values):
+            return self._core.tell(arms, values, None, None, batch)
+        return self._core.tell(*self._rows(arms, values, partial(self._core.awaits, batch=batch)), batch)
+
+    def _totals(self, counts: Any, sums: Any, squares: Any, fits: Fits) -> tuple[Integers, Floats, Floats | None]:
+        read = partial(per_arm, known=self._known, fits=fits)
+        return (
+            integers("counts", read("counts", counts)),
+            read("sums", sums),
+            None if squares is None else read("sums_of_squares", squares),
+        )
 
     def tell_totals(
         self, counts: Any, sums: Any, sums_of_squares: Any = None, batch: Batch | int | None = None
     ) -> None:
-        """Reports totals with an entry for each arm. `Gaussian()` and `Bounded` need the sums of squares."""
-        squares = None if sums_of_squares is None else per_arm("sums_of_squares", sums_of_squares, self._known)
-        sizes = integers("counts", per_arm("counts", counts, self._known))
-        self._core.tell_totals(sizes, per_arm("sums", sums, self._known), squares, _batch_id(batch))
+        """Reports each arm's totals, for a batch or a period of traffic."""
+        self._core.tell_totals(*self._totals(counts, sums, sums_of_squares, lambda _: True), _batch_id(batch))
 
-    def drop(self, arms: ArrayLike, batch: Batch | int | None = None) -> None:
-        """Gives up one measurement for each entry of `arms`. The reason must have nothing to do with its value."""
-        self._core.drop(arm_indexes(arms, self._known), _batch_id(batch))
+    def drop(self, arms: Any, batch: Batch | int | None = None) -> None:
+        """Gives up measurements. The reason must have nothing to do with their values."""
+        if isinstance(arms, Batch):
+            arms, batch = arms.arms, arms
+        rows = self._rows(arms, None, partial(self._core.awaits, batch=_batch_id(batch)), needs_values=False)
+        self._core.drop(rows.arms, rows.batches, rows.slots, _batch_id(batch))
 
-    def add_batch(self, arms: ArrayLike, values: ArrayLike, fixed_design: bool = False) -> None:
-        """Adds data that was not asked for.
+    def add_batch(self, arms: Any, values: ArrayLike | None = None, fixed_design: bool = False) -> None:
+        """Adds data that were not asked for."""
+        rows = self._rows(arms, values, None)
+        self._core.add_batch(rows.arms, rows.values, flag("fixed_design", fixed_design))
 
-        Under Batched it only guides the planning, unless `fixed_design` declares that its counts were fixed before
-        its values were seen, and that nothing about this experiment was chosen from those values.
+    def add_totals(self, counts: Any, sums: Any, sums_of_squares: Any = None, fixed_design: bool = False) -> None:
+        """Adds the totals of data that were not asked for, such as a finished test."""
+        self._core.add_totals(*self._totals(counts, sums, sums_of_squares, None), flag("fixed_design", fixed_design))
+
+    def correct(self, sheet: Any) -> None:
+        """Replaces values that were told or added, and works out anew all that followed from them, an ending included.
+
+        Check all rows against their source: correcting only those that look wrong voids the guarantee.
         """
-        self._core.add_batch(arm_indexes(arms, self._known), measured(values), flag("fixed_design", fixed_design))
+        self._core.correct(*self._rows(sheet, None, lambda _: True))
+
+    def retire(self, option: Any) -> None:
+        """Takes an option out: it is asked for no more, and the pick is judged among the rest."""
+        sides = [self._known] if self._choices is self._known else [self._known, self._choices]
+        named = [side.rows.get(option) if isinstance(option, str) and side.names else None for side in sides]
+        if named == [None] * len(sides):
+            found = (
+                self._known.by_columns("option", {key: [cell(value)] for key, value in option.items()})
+                if isinstance(option, Mapping)
+                else self._known.find("option", option)
+            )
+            if len(found) != 1 or not 0 <= found[0] < self._known.count:
+                raise ValueError(f"option is {option!r}; it must be one arm, by name or by index")
+            named[0] = arm = int(found[0])
+            named[-1] = self._choices.rows.get(list(self._known.rows)[arm]) if self._choices.names else named[-1]
+        self._core.retire(named[0], named[1] if len(named) > 1 else None)
+
+    def add_options(self, options: Any, *, sigma: ArrayLike | None = None) -> None:
+        """Adds options after the old ones, as arms and as answers. All data are kept."""
+        before, kept, notes, *_, sigmas = self._core.setup()
+        answers: Any = None
+        if before.names is None:
+            arms = stacked_numbers(before, options)
+            answers = kept and stacked_numbers(kept, options)
+        else:
+            more, noted = (
+                options if isinstance(options, Options) else Options(options),
+                read_notes(notes, "arms", len(before)),
+            )
+            if noted.formula not in (None, more.formula or self._formula) or (more.formula and not noted.formula):
+                raise ValueError(
+                    f"options must be fast.Options(table, {noted.formula!r}); a saved formula is never run unasked"
+                )
+            arms = Options._of(noted.columns, None, before.names, noted.categorical)._followed_by(more, noted.formula)
+            if kept is not None:
+                if kept.names is None:
+                    raise ValueError("options cannot be added to answers that were given as numbers")
+                shared = Options._of(
+                    {key: more.columns[key] for key in self._choices.columns if key in more.columns} or more.columns,
+                    None,
+                    list(more.names),
+                    {},
+                )
+                answers = Options._of(self._choices.columns, None, kept.names, {})._followed_by(shared, None)
+        own, _ = arms_table(arms, answers is not None)
+        noise = None
+        if sigmas is not None and (len(sigmas) > 1 or sigma is not None):
+            if sigma is None:
+                raise ValueError("sigma is needed for the new options, since each arm has its own")
+            added = np.broadcast_to(floats("sigma", sigma, 1), len(own) - len(before))
+            noise = json.dumps(encode_noise("sigma", Gaussian(np.r_[np.broadcast_to(sigmas, len(before)), added])))
+        elif sigma is not None:
+            raise ValueError("sigma is given, but this experiment's noise has no declared sigma")
+        self._core.add_options(own, answers_table(answers, arms), noise, write_notes(arms, answers, None))
+        self._adopt(self._core, getattr(arms, "formula", None))
 
     def extend(self, max_samples: int | None) -> None:
-        """Raises the budget to a new total; None lifts it."""
+        """Raises the budget."""
         self._core.extend(optional_whole("max_samples", max_samples))
 
     def with_model(
@@ -110,48 +231,55 @@ class Experiment(Value):
         arms: ArrayLike | Options,
         answers: ArrayLike | Options | None = None,
         noise: Noise | None = None,
+        *,
+        exact_model: bool | None = None,
     ) -> Self:
-        """A new experiment on the same arms, in the same order, with other features or noise and all the data so far.
+        """A new experiment on the same arms, with all the data so far and other features, answers or noise.
 
-        The answers and the noise stay as they are unless given. It has a δ of its own, which adds to this one's.
+        Old data stay evidence only for a test that was fixed before they were seen; otherwise they guide.
         """
-        own, known = arms_table(arms)
-        self._known.check_same_order(known)
+        before, kept, *_ = self._core.setup()
+        own, known = arms_table(arms, answers is not None or kept is not None)
+        check_same_order(self._known, known)
         encoded = None if noise is None else json.dumps(encode_noise("noise", in_order(noise, known)))
         if answers is None:
-            answers, choices = self._kept_answers(arms, own, known)
+            answers, choices = kept_answers(before, kept, self._known.columns, self._choices.columns, arms, own)
         else:
             choices = answers_table(answers, arms)
-        core = self._core.with_model(own, choices, encoded, _notes(arms, answers, known))
-        return object.__new__(type(self))._adopt(core)
+        is_exact = None if exact_model is None else flag("exact_model", exact_model)
+        core = self._core.with_model(own, choices, encoded, is_exact, write_notes(arms, answers, known.index))
+        return object.__new__(type(self))._adopt(core, getattr(arms, "formula", None))
 
-    def _kept_answers(self, arms: Any, own: _core.Table, known: ArmLabels) -> tuple[Options | None, _core.Table | None]:
-        """This experiment's answers in the coordinates of new arms, so that the question stays the same."""
-        before, kept, *_ = self._core.setup()
-        if kept is None or (kept.names in (None, before.names) and np.array_equal(kept.values, before.values)):
-            return None, None
-        hint = "answers is needed, since this experiment's do not carry over; answers=arms chooses among the arms"
-        if isinstance(arms, Options) and kept.names is not None:
-            columns = self._names.answer_columns or {}
-            for key in sorted(columns.keys() & known.columns.keys() - {"name"}):
-                if list(map(shown, known.columns[key])) != list(map(shown, self._known.columns.get(key, []))):
-                    raise ValueError(f"{hint} (the arms' column {key!r} has changed)")
-            answers = Options({**columns, "name": columns.get("name", kept.names)})
-            try:
-                return answers, answers_table(answers, arms)
-            except ValueError as error:
-                raise ValueError(f"{hint} ({error})") from error
-        if not np.array_equal(own.values, before.values):
-            raise ValueError(hint)
-        return None, kept
+    def to_frame(self, library: str = "pandas") -> Any:
+        """Every measurement, in the order in which they came, as rows that `correct` takes.
+
+        Data that were not asked for have the batches −1, −2 and so on. A total is one row: a `count` and a mean.
+        """
+        columns = self._core.measurements()
+        ids = {key: columns.pop(key) for key in ("batch", "arm", "slot")}
+        used = {"value": True, "count": (columns["count"] > 1).any()}
+        values = {key: column for key, column in columns.items() if used.get(key, not np.isnan(column).all())}
+        return worksheet(self._known, ids, values, library)
 
     def result(self, trace: bool = False) -> Result:
         """Where things stand now. It does not change with later data."""
         return Result(self._core.report(flag("trace", trace)), self._names, self._guarantee)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one JSON file, atomically."""
-        write_atomically(path, self._core.to_json())
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes one JSON file, atomically. It refuses to replace measurements that this experiment lacks."""
+        is_forced = flag("overwrite", overwrite)
+
+        def text_over(target: Path) -> str:
+            existing = None if is_forced or not target.exists() else read_limited(target) or None
+            try:
+                return self._core.to_json(existing)
+            except ValueError as error:
+                if existing is None:
+                    raise
+                hint = "load it and go on from there, or pass overwrite=True"
+                raise ValueError(f"path is {str(path)!r}, which is not replaced: {error}; {hint}") from error
+
+        write_atomically(path, text_over)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -159,7 +287,7 @@ class Experiment(Value):
         return object.__new__(cls)._adopt(_core.Experiment.from_json(read_limited(path)))
 
     def __getstate__(self) -> str:
-        return self._core.to_json()
+        return self._core.to_json(None)
 
     def __setstate__(self, state: str) -> None:
         self._adopt(_core.Experiment.from_json(state.encode()))
@@ -175,67 +303,3 @@ class Experiment(Value):
 
 def _batch_id(batch: Batch | int | None) -> int | None:
     return None if batch is None else batch.id if isinstance(batch, Batch) else whole("batch", batch)
-
-
-def _notes(arms: Any, answers: Any, known: ArmLabels) -> str:
-    """The user's tables and formula, kept as a record."""
-    notes: dict[str, dict[str, Any]] = {
-        key: {"formula": side.formula, "columns": side.columns}
-        for key, side in {"arms": arms, "answers": answers}.items()
-        if isinstance(side, Options)
-    }
-    if known.index is not None:
-        notes.setdefault("arms", {"columns": {}})["index"] = known.index._asdict()
-    return json.dumps(notes, ensure_ascii=False, separators=(",", ":"))
-
-
-def _saved_table(notes: str, side: str, rows: int) -> tuple[dict[str, list[Any]], Labels | None]:
-    """Its columns and its index."""
-    try:
-        saved = json.loads(notes).get(side, {"columns": {}})
-        columns, index = saved["columns"], saved.get("index")
-        lists = [*columns.values(), *(index["levels"] if index else [])]
-        if all(isinstance(cells, list) and len(cells) == rows and set(map(type, cells)) <= _CELLS for cells in lists):
-            if not index:
-                return columns, None
-            return columns, Labels(tuple(map(tuple, index["levels"])), tuple(key and str(key) for key in index["keys"]))
-    except (AttributeError, KeyError, TypeError, RecursionError):
-        pass
-    raise ValueError(f"the saved experiment is damaged: its table of {side} is malformed")
-
-
-def identify(
-    measure: Callable[[Integers], ArrayLike],
-    arms: ArrayLike | Options,
-    eps: float,
-    delta: float,
-    noise: Noise,
-    *,
-    answers: ArrayLike | Options | None = None,
-    algorithm: str | Algorithm = "batched",
-    model_check: bool = True,
-    max_samples: int | None = None,
-    seed: int | None = None,
-    optimality: Optimality = "additive",
-    minimize: bool = False,
-    threshold: Threshold = "auto",
-    recommend: Recommend = "instantaneous-furthest",
-) -> Result:
-    """Runs an `Experiment` with these options to its end. `measure` takes arm indexes and returns a value for each.
-
-    If anything is raised on the way, Ctrl-C included, the exception's `experiment` holds the data so far.
-    """
-    if not callable(measure):
-        raise TypeError(f"measure is {measure!r}; it must be a function")
-    options = answers, optimality, minimize, algorithm, model_check, max_samples, seed, threshold, recommend
-    experiment = Experiment(arms, eps, delta, noise, *options)
-    try:
-        while not experiment.done:
-            asked = experiment.ask().arms
-            experiment.tell(asked, measure(asked.copy()))
-            experiment._core.check_can_end()
-    except BaseException as error:
-        vars(error)["experiment"] = experiment
-        error.add_note("The measurements so far are in this exception's `experiment` attribute.")
-        raise
-    return experiment.result()

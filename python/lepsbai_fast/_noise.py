@@ -7,8 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._cells import Labels, split
 from ._checks import floats, number
-from ._labels import ArmLabels, Labels, split
+from ._labels import ArmLabels
 
 Shape = Literal["two-point", "skewed", "centred"]
 
@@ -22,6 +23,8 @@ class Gaussian:
 
     sigma: float | tuple[float, ...] | None
     _labels: Labels | None = None
+    _column: Any = None
+    """What the series of σ was called."""
 
     def __init__(self, sigma: ArrayLike | Mapping[Any, float] | None = None) -> None:
         labels, given = split(sigma)
@@ -31,6 +34,7 @@ class Gaussian:
                 raise ValueError(f"sigma is {value}; it must be positive and finite")
         object.__setattr__(self, "sigma", None if sigma is None else tuple(values) if np.ndim(given) else values[0])
         object.__setattr__(self, "_labels", labels)
+        object.__setattr__(self, "_column", getattr(sigma, "name", None) if labels else None)
 
     def __repr__(self) -> str:
         sigma: Any = self.sigma
@@ -72,7 +76,9 @@ Noise = Gaussian | Bounded | Bernoulli
 def in_order(noise: Noise, known: ArmLabels) -> Noise:
     """`noise` with a labelled σ put in the order of the arms."""
     if isinstance(noise, Gaussian) and noise._labels is not None:
-        return Gaussian(np.array(noise.sigma)[known.order("sigma", noise._labels)])
+        if len(noise._labels.flat) != known.count:
+            raise ValueError(f"sigma has {len(noise._labels.flat)} entries for {known.count} arms")
+        return Gaussian(np.array(noise.sigma)[np.argsort(known.places("sigma", noise._labels, column=noise._column))])
     return noise
 
 

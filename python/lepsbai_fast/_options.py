@@ -1,23 +1,16 @@
 """Named options, and the model that a formula gives them."""
 
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sized
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable, Mapping, Sized
+from typing import Any, Self
 
 import numpy as np
 
+from ._cells import Cell, Columns, Labels, cell, cells, entries, is_blank, own_index, reordering, shown, split
 from ._checks import Floats, floats, frozen, text
 from ._core import MAX_ANSWERS, MAX_FEATURES
-from ._display import extra
-from ._labels import Cell, Labels, cell, entries, own_index, reordering, shown, split
+from ._formula import CONTEXT, formula_errors, frame_of, model_matrix, refuse_missing
 from ._value import Value
-
-Columns = dict[str, list[Cell]]
-
-# Formulaic has no sqrt, and its exp10(x) is x**10.
-_CONTEXT = {"sqrt": np.sqrt, "exp10": lambda x: np.power(10.0, x)}
 
 
 class Options(Value):
@@ -32,7 +25,7 @@ class Options(Value):
     def __init__(self, table: Any, formula: str | None = None) -> None:
         self.formula = None if formula is None else text("formula", formula)
         given = _given_columns(table)
-        self.columns, labels = _columns(table, given)
+        self.columns, labels = _columns(table, given, formula is not None)
         self._index = own_index(labels)
         self._categorical = {key: order for key, column in given.items() if (order := _level_order(column)) is not None}
         is_indexed = hasattr(table, "iloc") or any(isinstance(column, Mapping) for column in given.values())
@@ -45,7 +38,9 @@ class Options(Value):
         if self._encoded is not None:
             return self._encoded
         if len(self) > MAX_FEATURES:
-            raise ValueError(f"there are {len(self)} options; without a formula the limit is {MAX_FEATURES}")
+            raise ValueError(
+                f"there are {len(self)} options; without a formula, `features` has a limit of {MAX_FEATURES}"
+            )
         return np.eye(len(self))
 
     @property
@@ -64,46 +59,36 @@ class Options(Value):
                 raise ValueError(f"answer {name!r} is not among the arms; without a formula it cannot be learned")
         return self.features[[rows[name] for name in answers.names]]
 
-    def _frame(self, columns: Columns) -> Any:
-        pandas = extra("pandas", "formula")
-        frame = pandas.DataFrame({key: _widened(column) for key, column in columns.items()})
-        for key in self._categorical.keys() & columns.keys():
-            if order := self._categorical[key]:
-                present = dict.fromkeys(level for level in columns[key] if level is not None)
-                levels = dict.fromkeys([*(level for level in order if level in present), *present])
-                frame[key] = pandas.Categorical(frame[key], _widened(list(levels)), ordered=True)
-            else:
-                frame[key] = frame[key].astype("category")
-        return frame
-
-    @contextmanager
-    def _formulaic(self, side: str) -> Iterator[Any]:
-        formulaic = extra("formulaic", "formula")
-        try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                # Formulaic only warns of a level that the arms lack, and then encodes it as the baseline.
-                warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
-                yield formulaic
-        except (ImportError, MemoryError):
-            raise
-        except Exception as error:  # A formula is code, and can raise anything.
-            raise ValueError(f"formula {self.formula!r} does not apply to {side}: {error}") from error
-
     def _matrix(self) -> Any:
-        with self._formulaic("the table") as formulaic:
-            frame = self._frame(self.columns)
-            matrix = formulaic.model_matrix(self.formula, frame, context=_CONTEXT, na_action="raise")
-        if not isinstance(matrix, formulaic.ModelMatrix):
-            raise ValueError(f"formula is {self.formula!r}; give only its right-hand side, without '~' or '|'")
-        return matrix
+        return model_matrix(self.formula or "", self.columns, self._categorical)
+
+    def _followed_by(self, more: "Options", formula: str | None) -> "Options":
+        """These rows and then `more`, under `formula`."""
+        given = dict(more.columns)
+        if len(self.columns) == len(given) == 1:
+            given = dict(zip(self.columns, given.values(), strict=True))
+        if given.keys() != self.columns.keys():
+            raise ValueError(f"options has the columns {list(given)}, but the experiment's have {list(self.columns)}")
+        columns = {key: _uniform(column + _like(column, given[key])) for key, column in self.columns.items()}
+        return Options._of(columns, formula, [*self.names, *more.names], self._categorical)
+
+    @classmethod
+    def _of(cls, columns: Columns, formula: str | None, names: list[str], categorical: dict[str, list[Cell]]) -> Self:
+        options = object.__new__(cls)
+        options.formula, options.columns, options._index = formula, columns, None
+        options._categorical, options.names = categorical, _distinct(names)
+        options._encoded = None if formula is None else frozen(_numbers(options._matrix()))
+        return options
 
     def _encode(self, answers: Columns) -> Floats:
         spec = self._matrix().model_spec
         alone = {key: _like(self.columns[key], column) for key, column in answers.items() if key in self.columns}
         stacked = {key: self.columns[key] + column for key, column in alone.items()}
-        with self._formulaic("answers"):
+        refuse_missing(self.formula or "", alone, "answers")
+        with formula_errors(self.formula or "", "answers", alone):
             encoded, together = (
-                _numbers(spec.get_model_matrix(self._frame(columns), context=_CONTEXT)) for columns in (alone, stacked)
+                _numbers(spec.get_model_matrix(frame_of(columns, self._categorical), context=CONTEXT))
+                for columns in (alone, stacked)
             )
         # A row's features must not depend on the rows beside it, or arms and answers are in different coordinates.
         apart = np.vstack([self.features, encoded])
@@ -128,13 +113,6 @@ def _numbers(matrix: Any) -> Floats:
     return floats("formula", matrix.to_numpy(), 2)
 
 
-def _widened(column: list[Cell]) -> list[Cell]:
-    """Floats for integers, so that a power cannot wrap around, and pandas takes a huge one for a number."""
-    if all(isinstance(value, bool) for value in column):
-        return column
-    return [float(value) if isinstance(value, int) else value for value in column]
-
-
 def _like(arms: list[Cell], answers: list[Cell]) -> list[Cell]:
     """Where the arms have text, the number 2 is the level "2"; formulaic would take it for a quantity."""
     is_text = any(isinstance(value, str) for value in arms)
@@ -157,21 +135,33 @@ def _given_columns(table: Any) -> dict[str, Any]:
     return given
 
 
-def _columns(table: Any, given: dict[str, Any]) -> tuple[Columns, Labels | None]:
-    """The cells, and the labels of the rows. Columns that carry labels follow the order of the first one."""
+def _columns(table: Any, given: dict[str, Any], has_formula: bool) -> tuple[Columns, Labels | None]:
+    """The cells, and the labels of the rows. Columns that carry labels follow the order of the first one.
+
+    Blank rows are left out, but a gap in a lone column may as well be a missing value.
+    """
     columns, first = {}, split(table)[0] if hasattr(table, "iloc") else None
     for key, column in given.items():
         labels, values = (None, column) if hasattr(table, "iloc") else split(column)
-        cells = _uniform([_cell(key, row, value) for row, value in enumerate(entries(values))])
+        own = [_cell(key, row, value) for row, value in enumerate(entries(values))]
         if labels is not None:
             first = first or labels
             if order := reordering(f"column {key!r} of table", labels.flat, first.flat, "the rows before it"):
-                cells = [cells[row] for row in order]
-        columns[key] = cells
+                own = [own[row] for row in order]
+        columns[key] = own
     lengths = {key: len(column) for key, column in columns.items()}
     if len(set(lengths.values())) != 1 or 0 in lengths.values():
         raise ValueError(f"table needs columns of one length, above 0, but has {lengths}")
-    return columns, first
+    kept = [row for row, own in enumerate(zip(*columns.values(), strict=True)) if not all(map(is_blank, own))]
+    has_gap = len(columns) == 1 and 0 < len(kept) < len(own)
+    if has_gap and (kept[-1] >= len(kept) or (has_formula and not hasattr(table, "columns"))):
+        row = next(row for row, value in enumerate(own) if is_blank(value))
+        raise ValueError(f"table has no value in row {row}, so no name or formula fits it")
+    if not kept:
+        raise ValueError("table has only blank rows")
+    if first is not None:
+        first = Labels(tuple(tuple(level[row] for row in kept) for level in first.levels), first.keys)
+    return {key: _uniform([column[row] for row in kept]) for key, column in columns.items()}, first
 
 
 def _cell(key: str, row: int, value: Any) -> Cell:
@@ -185,13 +175,15 @@ def _level_order(column: Any) -> list[Cell] | None:
     dtype: Any = getattr(column, "dtype", None)
     if type(dtype).__name__ not in ("CategoricalDtype", "Enum"):
         return None
-    return _uniform(list(map(cell, entries(dtype.categories)))) if getattr(dtype, "ordered", True) else []
+    return _uniform(cells(dtype.categories)) if getattr(dtype, "ordered", True) else []
 
 
 def _uniform(column: list[Any]) -> list[Cell]:
     """A column with any text is all text, and one with any fraction is all floats."""
-    kind = next((kind for kind in (str, float) if any(isinstance(value, kind) for value in column)), None)
-    return column if kind is None else [value if value is None else kind(value) for value in column]
+    kinds = set(map(type, column))
+    if str in kinds:
+        return [value if value is None else shown(value) for value in column]
+    return [value if value is None else float(value) for value in column] if float in kinds else column
 
 
 def _names(columns: Columns, labels: Labels | None) -> tuple[str, ...]:
@@ -203,6 +195,10 @@ def _names(columns: Columns, labels: Labels | None) -> tuple[str, ...]:
     else:
         rows = zip(*columns.values(), strict=True)
         names = [", ".join(f"{key}={shown(value)}" for key, value in zip(columns, row, strict=True)) for row in rows]
+    return _distinct(names)
+
+
+def _distinct(names: list[Any]) -> tuple[str, ...]:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"table has {count} rows called {name!r}; list each option once")

@@ -1,38 +1,153 @@
-"""Arms by index or by name, and totals by position or by label."""
+"""What came back, however it is held: a worksheet, arms beside values, or totals."""
 
-from typing import Any, TypeGuard
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Floats, Integers, floats
-from ._labels import ArmLabels, split
+from ._cells import Cell, Columns, brief, cells, is_blank, split
+from ._checks import Floats, Integers, floats, integers
+from ._labels import ArmLabels, Fits
 
 _INDEX, _VALUE = np.dtype(np.int64), np.dtype(np.float64)
+_OURS = ("batch", "arm", "slot", "name", "value")
 
 
-def _is_ready(array: Any, dtype: np.dtype[Any]) -> TypeGuard[NDArray[Any]]:
+class Rows(NamedTuple):
+    arms: Integers
+    values: Floats
+    batches: Integers | None = None
+    slots: Integers | None = None
+
+
+def is_ready(array: Any, dtype: np.dtype[Any] = _VALUE) -> TypeGuard[NDArray[Any]]:
     """Whether the core can read it in place. A field of a packed record array, for one, is not aligned."""
     return type(array) is np.ndarray and array.dtype is dtype and array.ndim == 1 and array.flags.aligned
 
 
-def arm_indexes(arms: Any, known: ArmLabels) -> Integers:
-    if _is_ready(arms, _INDEX):
-        return arms
-    return known.find("arms", arms)
+def are_indexes(arms: Any, known: ArmLabels) -> TypeGuard[Integers]:
+    return is_ready(arms, _INDEX) and not known.numbered
+
+
+def is_table(value: Any) -> bool:
+    return isinstance(value, Mapping) or hasattr(value, "columns")
+
+
+def _columns(sheet: Any, known: ArmLabels) -> Columns:
+    """The columns that mean something, under their own names whatever their letter case and stray spaces."""
+    wanted = {key.strip().casefold(): key for key in [*known.known, *_OURS]}
+    found: Columns = {}
+    for heading in sheet.columns if hasattr(sheet, "columns") else sheet:
+        plain = str(heading).strip("\ufeff").strip()
+        key = plain if plain in known.known else wanted.get(plain.casefold())
+        if key in found:
+            raise ValueError(f"the sheet has two columns called {key!r}")
+        if key is not None:
+            found[key] = cells(sheet[heading])
+    if len(set(map(len, found.values()))) > 1:
+        raise ValueError("the sheet's columns differ in length")
+    return found
+
+
+def numbers_of(name: str, column: Sequence[Cell], rows: Sequence[int]) -> Floats:
+    """A column with any text in it comes back from a file as all text. Its other cells may show what a comma means."""
+    texts = {row: value.strip() for row in rows if isinstance(value := column[row], str)}
+    with_commas = {row: text for row, text in texts.items() if "," in text}
+    if with_commas and all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) for text in with_commas.values()):
+        row, text = next(iter(with_commas.items()))
+        raise ValueError(
+            f"the {name} in row {row} is {text!r}, where the comma may mark decimals or thousands; "
+            "write it with a point, or with no comma"
+        )
+    if with_commas and (pointed := [row for row, text in texts.items() if "." in text]):
+        raise ValueError(f"the {name}s have both commas and points, as in row {pointed[0]}; use a decimal point alone")
+
+    def read(row: int) -> Any:
+        if row not in texts:
+            return np.nan if column[row] is None else column[row]
+        try:
+            return float({"true": "1", "false": "0"}.get(texts[row].casefold(), texts[row].replace(",", ".")))
+        except ValueError:
+            hint = "leave it blank if it has not come"
+            raise ValueError(f"the {name} in row {row} is {column[row]!r}, not a number; {hint}") from None
+
+    return np.array([read(row) for row in rows], np.float64)
+
+
+def read_sheet(
+    sheet: Any, values: Any, known: ArmLabels, fits: Fits, needs_values: bool = True
+) -> tuple[Rows, list[int]]:
+    """The rows that are filled in, sorted so that the sheet's order does not matter, and where they were."""
+    if not is_table(sheet):
+        raise TypeError("values is missing: give a worksheet with a 'value' column, or both arms and values")
+    columns = _columns(sheet, known)
+    given = columns.pop("value", None)
+    if values is not None:
+        check_paired(sheet, values)
+        given = cells(values)
+    ours = {
+        key: columns.pop(key)
+        for key in ("batch", "slot")
+        if key in columns and (key not in known.columns or f"option_{key}" in columns)
+    }
+    if not columns:
+        raise ValueError(
+            f"the sheet has no column that says which option a row is: 'arm', 'name' or {list(known.columns)}"
+        )
+    if needs_values and given is None:
+        raise ValueError("the sheet has no 'value' column; rename the column of results, or pass it as values")
+    labels = list(zip(*columns.values(), strict=True))
+    if given is not None and len(given) != len(labels):
+        raise ValueError(f"arms has {len(labels)} entries but values has {len(given)}")
+    if given is not None and needs_values:
+        kept = [row for row, value in enumerate(given) if not is_blank(value)]
+        measured = numbers_of("value", given, kept)
+    else:
+        kept = [row for row, label in enumerate(labels) if not all(map(is_blank, label))]
+        measured = np.zeros(len(kept))
+    arms = known.by_columns("the sheet", {key: [column[row] for row in kept] for key, column in columns.items()}, fits)
+    # A laboratory's own table may have a column called batch, too.
+    is_worksheet = fits is not None and "batch" in ours and ("slot" in ours or "arm" in columns)
+    ids = [
+        integers(key, numbers_of(key, ours[key], kept)) if is_worksheet and key in ours else None
+        for key in ("batch", "slot")
+    ]
+    order = np.lexsort([column for column in (measured, ids[1], arms, ids[0]) if column is not None])
+    return Rows(arms[order], measured[order], *(None if column is None else column[order] for column in ids)), [
+        kept[row] for row in order
+    ]
+
+
+def check_paired(arms: Any, values: Any, is_as_asked: bool = False) -> None:
+    """Refuses row labels that pair arms and values otherwise than their positions do."""
+    if not hasattr(values, "iloc") or len(values) != len(arms):
+        return
+    own, counting = values.index.tolist(), list(range(len(values)))
+    if not hasattr(arms, "iloc"):
+        is_clear = not is_as_asked or own in (counting, np.asarray(arms).tolist()) or set(own) != set(counting)
+    else:
+        theirs = arms.index.tolist()
+        is_rising = values.index.is_monotonic_increasing and arms.index.is_monotonic_increasing
+        is_clear = own == theirs or (counting in (own, theirs) and is_rising) or set(own).isdisjoint(theirs)
+    if not is_clear:
+        raise ValueError(
+            f"values has the row labels {brief(own)}, which are not those of arms in turn; to pair them by label use "
+            "values.loc[arms.index] or values.sort_index(), and to pair them by position use values.to_numpy()"
+        )
 
 
 def measured(values: Any) -> Floats:
-    if _is_ready(values, _VALUE):
-        return values
-    return floats("values", values, 1)
+    is_text = hasattr(values, "name") and np.asarray(values).dtype.kind in "OUT"
+    return floats("values", numbers_of("value", cells(values), range(len(values))) if is_text else values, 1)
 
 
-def per_arm(name: str, totals: Any, known: ArmLabels) -> Floats:
+def per_arm(name: str, totals: Any, known: ArmLabels, fits: Fits = None) -> Floats:
     """A mapping or a pandas series may be in any order and leave arms out."""
     labels, values = split(totals)
     if labels is None:
         return floats(name, values, 1)
     spread = np.zeros(known.count)
-    spread[known.places(name, labels)] = floats(name, values, 1)
+    spread[known.places(name, labels, fits, getattr(totals, "name", None))] = floats(name, values, 1)
     return spread

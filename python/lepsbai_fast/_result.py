@@ -1,6 +1,5 @@
 """What a run or an experiment has found."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
@@ -10,6 +9,7 @@ import numpy as np
 from . import _core
 from ._checks import Flags, Floats, Integers, frozen
 from ._display import beside, frame, html_table
+from ._message import Guarantee, message
 from ._value import Value
 
 _SHOWN_ROWS = 20
@@ -20,16 +20,6 @@ class Names(NamedTuple):
     arms: list[str] | None
     answers: list[str] | None
     answer_columns: dict[str, list[Any]] | None = None
-
-
-class Guarantee(NamedTuple):
-    """What a certificate says."""
-
-    eps: float
-    delta: float
-    relative: bool
-    earlier_models: int = 0
-    """Each spent a δ on the same data."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,8 +124,23 @@ class Result(Value):
 
     @property
     def limits(self) -> Floats:
-        """(low, high) for each answer's mean. They hold together with probability 1 − δ, a δ of their own."""
-        return self._read(_core.Report.limits).reshape(-1, 2)
+        """(low, high) for each answer's mean. They hold together with probability 1 − δ, unless the means drift."""
+        return self._read(_core.Report.limits)
+
+    @property
+    def gaps(self) -> Floats:
+        """(low, high) for each answer's mean less the pick's. They hold together with probability 1 − 2δ."""
+        return self._read(_core.Report.gaps)
+
+    @property
+    def relative_gaps(self) -> Floats:
+        """The same as shares of each answer's own mean, as a multiplicative ε is. The means must be positive."""
+        return self._read(_core.Report.relative_gaps)
+
+    @property
+    def assumes_model(self) -> bool:
+        """Whether the certificate rests on the features, and so holds only if the model is exact."""
+        return self._read(_core.Report.assumes_model)
 
     @property
     def rival(self) -> int | None:
@@ -204,50 +209,10 @@ class Result(Value):
     def _name(self, answer: int | None) -> str | None:
         return None if answer is None or self._names.answers is None else self._names.answers[answer]
 
-    def _label(self, answer: int) -> str:
-        return f"answer {answer}" if self._names.answers is None else f'"{self._name(answer)}"'
-
     @property
     def message(self) -> str:
         """The result in words."""
-        (eps, delta, relative, earlier_models), pick = self._guarantee, self._label(self.answer)
-
-        def within(gap: float) -> str:
-            return f"within {100 * gap:.3g}% of the best" if relative else f"within {gap:.3g} of the best"
-
-        risk = f"wrong at most {100 * delta:.3g}% of the time"
-        if earlier_models:
-            risk += f", plus as much again for each earlier model ({earlier_models})"
-        if self.status == "model-rejected":
-            return f"No certificate after {self.samples:,} samples. {self.note} Go on with with_model()."
-        if self.status == "stopped":
-            promise = risk if self.certified else f"by the test {self.test!r}, which is not proved"
-            parts = [
-                f"Stopped after {self.samples:,} samples: {pick} is {within(eps) if eps else 'the best'}, {promise}."
-            ]
-            if self.contradicted_by is not None:
-                late = self._label(self.contradicted_by)
-                parts.append(
-                    f"The certificate stands, but later data disagree: they put {late} ahead by more than eps."
-                )
-            return " ".join(parts)
-        state = "The budget ran out" if self.status == "budget" else "Running"
-        parts = [f"{state} after {self.samples:,} samples."]
-        unknown = ~self.estimable
-        if self.samples and unknown.all() and not math.isfinite(self.certified_eps):
-            parts.append("No answer can be estimated yet.")
-        elif self.samples:
-            standing = f"certified {within(self.certified_eps)} ({risk})"
-            parts.append(
-                f"The pick is {pick}, {standing if math.isfinite(self.certified_eps) else 'not certified at any eps'}."
-            )
-            if unknown.any():
-                parts.append(f"{unknown.sum():,} of the {len(unknown):,} answers cannot be estimated yet.")
-        if self.rival is not None:
-            parts.append(f"Its closest rival is {self._label(self.rival)}.")
-        if self.forecast is not None:
-            parts.append(f"About {float(f'{self.forecast:.2g}'):,.0f} more samples should do.")
-        return " ".join([*parts, self.note] if self.note else parts)
+        return message(self, self._guarantee, self._read(_core.Report.attempts))
 
     @property
     def _shown_means(self) -> Floats:
@@ -255,18 +220,25 @@ class Result(Value):
         return np.where(self.estimable, self.means, np.nan)
 
     def _columns(self) -> dict[str, Any]:
-        rows = np.arange(len(self.means))
-        own = {
+        """The gaps are in the units of ε."""
+        rows, means, contends = np.arange(len(self.means)), self._shown_means, self._read(_core.Report.contends)
+        gap, bounds = means - means[self.answer], self.relative_gaps if self._guarantee.relative else self.gaps
+        if self._guarantee.relative:
+            gap = gap / np.where(means > 0, means, np.nan)
+        columns = {
+            "answer": rows,
             "name": self.answer_names,
-            "mean": self._shown_means,
-            "low": self.limits[:, 0],
-            "high": self.limits[:, 1],
+            "mean": means,
+            "gap": gap,
+            "gap_low": bounds[:, 0],
+            "gap_high": bounds[:, 1],
         }
-        return {"answer": rows, **own, "pick": rows == self.answer}
+        return columns | {"pick": rows == self.answer} | ({} if contends.all() else {"retired": ~contends})
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """A row for each answer: its mean and limits, beside its columns in the table of options."""
-        return frame(beside(self._columns(), self._names.answer_columns), library)
+        """A row for each answer: its mean, its gap to the pick with limits, the limits on its mean, and its columns."""
+        own = self._columns() | {"low": self.limits[:, 0], "high": self.limits[:, 1]}
+        return frame(beside(own, self._names.answer_columns), library)
 
     def _nearest(self, count: int) -> list[int]:
         """The pick, and the answers whose means are nearest to its. Those with no mean come last."""

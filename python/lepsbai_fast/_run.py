@@ -4,8 +4,9 @@ from typing import Literal
 
 from ._checks import flag, number, seed_or_random
 from ._instance import Instance, check_instance
+from ._message import Guarantee
 from ._noise import Noise
-from ._result import Guarantee, Result
+from ._result import Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from .algorithms import Algorithm
 
@@ -23,13 +24,17 @@ def run(
     max_samples: int | None = None,
     seed: int | None = None,
     trace: bool | Literal["full"] = False,
+    *,
+    exact_model: bool = True,
 ) -> Result:
     """Samples until an answer is within `eps` of the best, wrong at most `delta` of the time.
 
     `assume` is the noise that the algorithm is told, if not the instance's own. docs/api.md has the other options.
     """
     eps, delta = number("eps", eps), number("delta", delta)
-    settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples)
+    settings = Settings(
+        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples, exact_model
+    )
     tracing = 2 if trace == "full" else flag("trace", trace)
     report = check_instance(instance)._simulation(settings).run(seed_or_random(seed), tracing)
-    return Result(report, instance._names, Guarantee(eps, delta, optimality == "multiplicative"))
+    return Result(report, instance._names, Guarantee(eps, delta, optimality == "multiplicative", bool(minimize)))

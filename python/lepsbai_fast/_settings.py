@@ -23,6 +23,7 @@ class Settings(NamedTuple):
     recommend: Recommend
     assume: Noise | None
     max_samples: int | None
+    exact_model: bool = True
 
     def encode(self, noise: Noise, known: ArmLabels) -> str:
         """`noise` is what the algorithm is told, unless `assume` replaces it."""
@@ -39,5 +40,6 @@ class Settings(NamedTuple):
                 "threshold": text("threshold", self.threshold),
                 "recommend": text("recommend", self.recommend),
                 "max_samples": optional_whole("max_samples", self.max_samples),
+                "exact_model": flag("exact_model", self.exact_model),
             }
         )

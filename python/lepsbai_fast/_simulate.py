@@ -45,6 +45,7 @@ def simulate(
     assume: Noise | None = None,
     max_samples: int | None = None,
     seed: int | None = None,
+    exact_model: bool = True,
 ) -> Study:
     """Repeats `run`: `runs` times on each instance, by default 5,000 on a lone one and once on each of a sequence.
 
@@ -56,7 +57,9 @@ def simulate(
     if not instances:
         raise ValueError("instance is an empty sequence")
     each = whole("runs", runs, 1) if runs is not None else 1 if isinstance(instance, Iterable) else 5000
-    settings = Settings(eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples)
+    settings = Settings(
+        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples, exact_model
+    )
     noise = instances[0].noise
     if assume is None and any(other.noise != noise for other in instances):
         raise ValueError("the instances differ in their noise; simulate them apart, or give assume=")
@@ -109,9 +112,11 @@ def _spread(chunks: list[Chunk], executor: Executor, watch: Watch) -> dict[str, 
             watch(done := done + len(part["samples"]))
     except BrokenExecutor:
         warnings.warn("the executor broke; the rest of the study runs in this process", stacklevel=3)
-    finally:
+    except BaseException:
+        # A broken pool fails its own futures, and cancelling them meanwhile can hang Python 3.11 at exit.
         for future in futures:
             future.cancel()
+        raise
     ordered = [parts.get(index) or chunk() for index, chunk in enumerate(chunks)]
     arms = max(part["counts"].shape[1] for part in ordered)
     for part in ordered:

@@ -79,7 +79,7 @@ class Study(Value):
     def replay(self, index: int, trace: bool | Literal["full"] = False) -> Result:
         """Run `index` again, alone, with its whole result."""
         instance = self.instances[range(len(self))[index] * len(self.instances) // len(self)]
-        return run(instance, *self._settings, seed=int(self.seeds[index]), trace=trace)
+        return run(instance, **self._settings._asdict(), seed=int(self.seeds[index]), trace=trace)
 
     def to_frame(self, library: str = "pandas") -> Any:
         columns = {

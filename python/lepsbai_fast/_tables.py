@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._cells import own_index, reordering, split
 from ._checks import Floats, floats
-from ._labels import ArmLabels, own_index, reordering, split
+from ._labels import ArmLabels
 from ._options import Options
 
 
@@ -32,10 +33,12 @@ def table(values: Floats, names: list[str] | None) -> _core.Table:
     return _core.Table(np.require(values, np.float64, "A"), names)
 
 
-def arms_table(arms: Any) -> tuple[_core.Table, ArmLabels]:
+def arms_table(arms: Any, as_numbers: bool = True) -> tuple[_core.Table, ArmLabels]:
+    """Unless they are needed `as_numbers`, options without a formula get no table of features."""
     if isinstance(arms, Options):
         names = list(arms.names)
-        return table(arms.features, names), ArmLabels(len(arms), names, arms.columns, arms._index)
+        own = table(arms.features, names) if as_numbers or arms.formula is not None else _core.Table.identity(names)
+        return own, ArmLabels(len(arms), names, arms.columns, arms._index)
     values = floats("arms", arms, 2)
     return table(values, None), ArmLabels(len(values), None, {}, own_index(split(arms)[0]))
 

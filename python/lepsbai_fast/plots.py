@@ -43,23 +43,26 @@ def evidence(result: Result, ax: Any = None) -> Any:
 
 
 def limits(result: Result, ax: Any = None) -> Any:
-    """The answers nearest to the pick, with their means and limits. One with no mean yet has no dot."""
-    rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: np.nan_to_num(-result._shown_means[row], nan=np.inf))
-    ax, names, means, bounds = (
-        _axes(ax, len(rows)),
-        result.answer_names,
-        result._shown_means[rows],
-        result.limits[rows],
-    )
+    """The answers nearest to the pick: how far each is ahead of it or behind, with limits, and a line at ε.
+
+    A certificate says that no bar crosses the line. An answer with no mean yet has no dot.
+    """
+    columns, guarantee = result._columns(), result._guarantee
+    rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: np.nan_to_num(-columns["mean"][row], nan=np.inf))
+    ax, gaps, bounds = _axes(ax, len(rows)), columns["gap"][rows], np.c_[columns["gap_low"], columns["gap_high"]][rows]
     colours = [_ACCENT if row == result.answer else _PLAIN for row in rows]
-    values = np.r_[means, bounds.ravel()]
-    finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    line = -guarantee.eps if guarantee.minimize else guarantee.eps
+    values = np.r_[gaps, bounds.ravel(), line, 0]
+    finite = values[np.isfinite(values) & ((np.abs(values) <= 2) | (not guarantee.relative))]
     margin = 0.05 * (np.ptp(finite) or 1.0)
     edges = finite.min() - margin, finite.max() + margin
     ax.hlines(range(len(rows)), *np.clip(bounds, *edges).T, colors=colours)
-    ax.scatter(means, range(len(rows)), c=colours, zorder=3)
-    ax.set(xlim=edges, xlabel="mean, with limits that hold for all answers at once (pick in blue)")
-    _label_rows(ax, [names[row] for row in rows])
+    ax.scatter(gaps, range(len(rows)), c=colours, zorder=3)
+    ax.axvline(0, color="0.85", zorder=0)
+    ax.axvline(line, color=_BOUNDARY, linestyle="--", label="ε better than the pick")
+    ax.set(xlim=edges, xlabel="gap to the pick" + ", as a share" * guarantee.relative)
+    ax.legend(loc="best")
+    _label_rows(ax, [columns["name"][row] for row in rows])
     return ax
 
 

@@ -1,4 +1,4 @@
-"""Batched's three e-values for one comparison. docs/guarantee.md proves them."""
+"""Batched's e-values for one comparison. docs/guarantee.md proves them."""
 
 import math
 from dataclasses import dataclass
@@ -35,10 +35,18 @@ class Bets:
     """A guess of each arm's mean, for bounded outcomes."""
 
 
+def sphere_bound(squared: Floats, n: float) -> Floats:
+    """A bound on ln E exp(t·√n·U) at t² = `squared`, for a coordinate U of a random unit vector in n dimensions."""
+    base = n / 2 + 1
+    rise = np.sqrt(n * squared + base**2) - base
+    return np.asarray(rise * (rise + 2 * base) / (rise + 2 * n))
+
+
 class EValue:
     """The evidence against ⟨μ,direction⟩ + offset ≤ 0.
 
     Divide everything by σ if it is known, or by half the range of bounded outcomes, whose `bounds` are then 2 apart.
+    An "unknown" σ is the same on all arms; with their "own", the arms must be independent.
     """
 
     def __init__(
@@ -47,7 +55,7 @@ class EValue:
         direction: Floats,
         offset: float,
         delta: float,
-        noise: Literal["known", "unknown", "bounded"],
+        noise: Literal["known", "unknown", "own", "bounded"],
         bounds: tuple[float, float] = (-1.0, 1.0),
     ) -> None:
         self.arms, self.direction, self.offset, self.noise, self.bounds = (
@@ -59,7 +67,7 @@ class EValue:
         )
         variance = direction @ np.linalg.solve(arms.T @ arms, direction) * len(arms) / arms.shape[1]
         top = 0.7 * math.sqrt(variance * (1 - math.log(delta)))
-        self.margins: Floats = (top if noise == "unknown" else max(top, 2 * offset)) * np.exp(-_DEPTHS)
+        self.margins: Floats = (top if noise in ("unknown", "own") else max(top, 2 * offset)) * np.exp(-_DEPTHS)
         self.wealth: Floats = np.zeros(len(_DEPTHS))
 
     @property
@@ -83,12 +91,18 @@ class EValue:
         fit, information = inverse @ (roots * batch.means), 1 / (loadings @ loadings)
         margin, stakes = self.direction @ fit + self.offset, self.margins
         score, penalty = information * margin, information * stakes**2 / 2
-        if self.noise == "unknown":
+        if self.noise in ("unknown", "own"):
             squares = batch.spreads.sum() + batch.counts @ (batch.means - self.arms @ fit) ** 2
             freedom = batch.counts.sum() - np.linalg.matrix_rank(self.arms[batch.counts > 0])
+            if self.noise == "own":
+                used = self.direction != 0
+                counts, freedom = batch.counts[used], batch.counts[used].min() - 1
+                variance = self.direction[used] ** 2 @ (batch.spreads[used] / np.maximum(counts - 1, 1) / counts)
+                squares = freedom * variance * information
             if freedom == 0:
                 return
             score *= math.sqrt((freedom + 1) / (information * margin**2 + squares))
+            penalty = sphere_bound(information * stakes**2, freedom + 1)
         elif self.noise == "bounded":
             weights = information * loadings * roots / np.maximum(batch.counts, 1)
             reach = np.maximum(

@@ -39,9 +39,20 @@ impl Table {
         }))
     }
 
+    /// Rows that each have a mean of their own.
+    #[staticmethod]
+    fn identity(names: Vec<String>) -> Self {
+        Self(Arc::new(lepsbai_core::Table { columns: names.len(), values: Vec::new(), names: Some(names) }))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    /// It has no columns if it is the identity.
     #[getter]
     fn values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        PyArray1::from_slice(py, &self.0.values).reshape([self.0.len(), self.0.columns])
+        PyArray1::from_slice(py, &self.0.values).reshape([self.0.len(), self.0.values.len() / self.0.len().max(1)])
     }
 
     #[getter]

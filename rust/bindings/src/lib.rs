@@ -1,5 +1,6 @@
 //! The extension module `lepsbai_fast._core`. It converts and waits; every decision is the core's.
 
+mod batch;
 mod convert;
 mod live;
 mod progress;
@@ -17,9 +18,11 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::batch::Batch;
+    #[pymodule_export]
     use crate::convert::Table;
     #[pymodule_export]
-    use crate::live::{Batch, Experiment};
+    use crate::live::Experiment;
     #[pymodule_export]
     use crate::progress::ProgressBar;
     #[pymodule_export]

@@ -1,97 +1,82 @@
 //! Live experiments. One lock guards each, and is only ever taken without the GIL.
 
 use std::cell::Cell;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
-use lepsbai_core::Result;
-use lepsbai_core::from_json;
-use lepsbai_core::{Setup, Totals};
-use numpy::{PyArray1, PyReadonlyArray1};
+use lepsbai_core::{
+    Error, Experiment as Core, Measurement, NoiseConfig, Optimality, Result, Row, Setup, Sheet, Totals, from_json,
+};
+use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
+use crate::batch::Batch;
 use crate::convert::{OrRaise, Table, array, features};
 use crate::report::Report;
-use crate::signals::interruptible;
+use crate::signals::{interruptible, watching};
 
 type Indexes<'py> = PyReadonlyArray1<'py, i64>;
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 
-#[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Batch {
-    batch: lepsbai_core::Batch,
-    arms: usize,
-    seed: u64,
-}
-
-#[pymethods]
-impl Batch {
-    fn id(&self) -> u64 {
-        self.batch.id
-    }
-
-    fn counts<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
-        let mut counts = vec![0; self.arms];
-        self.batch.requests.iter().for_each(|&(arm, count)| counts[arm] = count as i64);
-        array(py, counts)
-    }
-
-    fn arms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<i64>>> {
-        Ok(PyArray1::from_slice(py, &self.batch.order(self.seed).or_raise()?))
-    }
-}
-
-fn batch(experiment: &lepsbai_core::Experiment, batch: lepsbai_core::Batch) -> Batch {
-    Batch { batch, arms: experiment.setup.features.arms.len(), seed: experiment.setup.seed }
-}
+/// A change that took this long ends with a look for Ctrl-C, which would otherwise be raised after it went in.
+const NOTICEABLE: Duration = Duration::from_micros(500);
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Experiment(Mutex<lepsbai_core::Experiment>);
+pub struct Experiment(Mutex<Core>);
 
 thread_local! {
     /// The address of the experiment that this thread has locked, or 0.
     static HELD: Cell<usize> = const { Cell::new(0) };
 }
 
+fn listed<T: numpy::Element + Clone>(column: Option<PyReadonlyArray1<T>>) -> Vec<T> {
+    column.map_or_else(Vec::new, |column| column.as_array().to_vec())
+}
+
+fn sheet(arms: Indexes, values: Option<Values>, batches: Option<Indexes>, slots: Option<Indexes>) -> Sheet {
+    Sheet { arms: listed(Some(arms)), values: listed(values), batches: listed(batches), slots: listed(slots) }
+}
+
+fn totals(counts: Indexes, sums: Values, squares: Option<Values>) -> Totals {
+    Totals {
+        counts: listed(Some(counts)),
+        sums: listed(Some(sums)),
+        sums_of_squares: squares.map(|it| listed(Some(it))),
+    }
+}
+
+fn noise_of(json: Option<&str>) -> PyResult<Option<NoiseConfig>> {
+    json.map(from_json).transpose().or_raise()
+}
+
 impl Experiment {
-    /// A signal handler runs inside a long call, on its thread, and would wait for that call's lock for ever.
-    fn check_free(&self) -> PyResult<()> {
-        match HELD.get() == std::ptr::from_ref(self).addr() {
-            true => Err(PyRuntimeError::new_err(
-                "the experiment is inside the call that this signal interrupted; raise in the handler, and use it after",
-            )),
-            false => Ok(()),
-        }
-    }
-
-    /// A change is never interrupted, so that none is half applied.
-    fn with<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(&mut lepsbai_core::Experiment) -> Result<T> + Send,
-    ) -> PyResult<T> {
-        self.check_free()?;
-        py.detach(|| work(&mut self.lock())).or_raise()
-    }
-
-    fn with_signals<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(&mut lepsbai_core::Experiment) -> Result<T> + Send,
-    ) -> PyResult<T> {
-        self.check_free()?;
+    /// Whatever `work` changes is taken back if a signal's handler raises meanwhile.
+    fn with<T: Send>(&self, py: Python, work: impl FnOnce(&mut Core) -> Result<T> + Send) -> PyResult<T> {
+        // A signal handler runs inside a long call, on its thread, and would wait for that call's lock for ever.
         let outer = HELD.replace(std::ptr::from_ref(self).addr());
-        let result = interruptible(py, || work(&mut self.lock()));
+        if outer == HELD.get() {
+            let text = "the experiment is inside the call that this signal interrupted; raise in the handler, and use it after";
+            return Err(PyRuntimeError::new_err(text));
+        }
+        let result = watching(py, |is_signalled| {
+            let mut experiment = self.0.lock().expect("the core does not panic");
+            experiment.mend()?;
+            let (mark, start) = (experiment.mark(), Instant::now());
+            let result = work(&mut experiment)?;
+            if experiment.mark() > mark && start.elapsed() > NOTICEABLE && is_signalled() {
+                experiment.undo(mark);
+                return Err(Error::Interrupted);
+            }
+            Ok(result)
+        });
         HELD.set(outer);
         result
     }
 
-    fn lock(&self) -> MutexGuard<'_, lepsbai_core::Experiment> {
-        self.0.lock().expect("the core does not panic")
-    }
-
-    fn build(py: Python, make: impl FnOnce() -> Result<lepsbai_core::Experiment> + Send) -> PyResult<Self> {
-        interruptible(py, make).map(|experiment| Self(Mutex::new(experiment)))
+    fn of(experiment: Core) -> Self {
+        Self(Mutex::new(experiment))
     }
 }
 
@@ -108,18 +93,20 @@ impl Experiment {
         notes: String,
     ) -> PyResult<Self> {
         let (features, settings) = (features(arms, answers), from_json(settings).or_raise()?);
-        Self::build(py, || {
-            lepsbai_core::Experiment::new(Setup { features, settings, model_check, seed, earlier_models: 0, notes })
-        })
+        interruptible(py, || Core::new(Setup { features, settings, model_check, seed, earlier_models: 0, notes }))
+            .map(Self::of)
     }
 
     #[staticmethod]
     fn from_json(py: Python, text: &[u8]) -> PyResult<Self> {
-        Self::build(py, || lepsbai_core::Experiment::from_json(text))
+        interruptible(py, || Core::from_json(text)).map(Self::of)
     }
 
-    fn to_json(&self, py: Python) -> PyResult<String> {
-        self.with(py, |experiment| experiment.to_json())
+    /// Refuses if the file that it is to replace, `existing`, has measurements that it lacks.
+    fn to_json(&self, py: Python, existing: Option<&[u8]>) -> PyResult<String> {
+        self.with(py, |experiment| {
+            existing.map_or(Ok(()), |it| experiment.check_supersedes(it)).and_then(|()| experiment.to_json())
+        })
     }
 
     fn with_model(
@@ -128,20 +115,37 @@ impl Experiment {
         arms: &Table,
         answers: Option<&Table>,
         noise: Option<&str>,
+        exact_model: Option<bool>,
         notes: String,
     ) -> PyResult<Self> {
-        let (features, noise) = (features(arms, answers), noise.map(from_json).transpose().or_raise()?);
-        self.with_signals(py, |experiment| experiment.with_model(features, noise, notes))
-            .map(|new| Self(Mutex::new(new)))
+        let (features, noise) = (features(arms, answers), noise_of(noise)?);
+        self.with(py, |experiment| experiment.with_model(features, noise, exact_model, notes)).map(Self::of)
     }
 
-    /// The arms, the answers, the notes, ε, δ, whether ε is multiplicative, and the number of earlier models.
+    fn add_options(
+        &self,
+        py: Python,
+        arms: &Table,
+        answers: Option<&Table>,
+        noise: Option<&str>,
+        notes: String,
+    ) -> PyResult<()> {
+        let (features, noise) = (features(arms, answers), noise_of(noise)?);
+        self.with(py, |experiment| experiment.with_options(features, noise, notes).map(|next| *experiment = next))
+    }
+
+    fn retire(&self, py: Python, arm: Option<usize>, answer: Option<usize>) -> PyResult<()> {
+        self.with(py, |experiment| experiment.retiring(arm, answer.map(Row)).map(|next| *experiment = next))
+    }
+
+    /// The arms, the answers, the notes, ε, δ, whether ε is multiplicative, whether less is better, and the declared σ.
     fn setup<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let Setup { features, settings, notes, earlier_models, .. } =
-            self.with(py, |experiment| Ok(experiment.setup.clone()))?;
-        let multiplicative = settings.optimality == lepsbai_core::Optimality::Multiplicative;
-        let tables = (Table(Arc::clone(&features.arms)), features.answers.map(Table));
-        Ok((tables.0, tables.1, notes, settings.eps, settings.delta, multiplicative, earlier_models)
+        let (features, settings, notes) =
+            self.with(py, |it| Ok((it.features.clone(), it.settings.clone(), it.setup.notes.clone())))?;
+        let sigma = if let NoiseConfig::Gaussian { sigma } = settings.noise { sigma } else { None };
+        let (tables, is_relative) =
+            ((Table(features.arms), features.answers.map(Table)), settings.optimality == Optimality::Multiplicative);
+        Ok((tables.0, tables.1, notes, settings.eps, settings.delta, is_relative, settings.minimize, sigma)
             .into_pyobject(py)?
             .into_any())
     }
@@ -155,20 +159,58 @@ impl Experiment {
     }
 
     fn report(&self, py: Python, trace: bool) -> PyResult<Report> {
-        self.with(py, |experiment| Ok(Report(experiment.report(trace))))
+        self.with(py, |experiment| experiment.report(trace).map(Report))
     }
 
     fn pending(&self, py: Python) -> PyResult<Vec<Batch>> {
-        self.with(py, |experiment| Ok(experiment.pending().into_iter().map(|open| batch(experiment, open)).collect()))
+        self.with(py, |experiment| {
+            Ok(experiment.pending().into_iter().map(|open| Batch::of(experiment, open)).collect())
+        })
     }
 
     fn ask(&self, py: Python, size: Option<u64>) -> PyResult<Batch> {
-        self.with_signals(py, |experiment| experiment.ask(size).map(|asked| batch(experiment, asked)))
+        self.with(py, |experiment| experiment.ask(size).map(|asked| Batch::of(experiment, asked)))
     }
 
-    fn tell(&self, py: Python, arms: Indexes, values: Values, batch: Option<u64>) -> PyResult<()> {
-        let (arms, values) = (arms.as_array().to_vec(), values.as_array().to_vec());
-        self.with(py, |experiment| experiment.tell(&arms, &values, batch))
+    fn ask_shares(&self, py: Python, least_share: f64) -> PyResult<Batch> {
+        self.with(py, |experiment| experiment.ask_shares(least_share).map(|asked| Batch::of(experiment, asked)))
+    }
+
+    fn tell(
+        &self,
+        py: Python,
+        arms: Indexes,
+        values: Values,
+        batches: Option<Indexes>,
+        slots: Option<Indexes>,
+        batch: Option<u64>,
+    ) -> PyResult<()> {
+        let sheet = sheet(arms, Some(values), batches, slots);
+        self.with(py, |experiment| experiment.tell(&sheet, batch))
+    }
+
+    fn drop(
+        &self,
+        py: Python,
+        arms: Indexes,
+        batches: Option<Indexes>,
+        slots: Option<Indexes>,
+        batch: Option<u64>,
+    ) -> PyResult<()> {
+        let sheet = sheet(arms, None, batches, slots);
+        self.with(py, |experiment| experiment.drop_rows(&sheet, batch))
+    }
+
+    fn correct(
+        &self,
+        py: Python,
+        arms: Indexes,
+        values: Values,
+        batches: Option<Indexes>,
+        slots: Option<Indexes>,
+    ) -> PyResult<()> {
+        let sheet = sheet(arms, Some(values), batches, slots);
+        self.with(py, |experiment| experiment.correct(&sheet))
     }
 
     fn tell_totals(
@@ -179,22 +221,54 @@ impl Experiment {
         squares: Option<Values>,
         batch: Option<u64>,
     ) -> PyResult<()> {
-        let sums_of_squares = squares.map(|squares| squares.as_array().to_vec());
-        let totals = Totals { counts: counts.as_array().to_vec(), sums: sums.as_array().to_vec(), sums_of_squares };
+        let totals = totals(counts, sums, squares);
         self.with(py, |experiment| experiment.tell_totals(totals, batch))
     }
 
-    fn drop(&self, py: Python, arms: Indexes, batch: Option<u64>) -> PyResult<()> {
-        let arms = arms.as_array().to_vec();
-        self.with(py, |experiment| experiment.drop_arms(&arms, batch))
+    fn add_totals(
+        &self,
+        py: Python,
+        counts: Indexes,
+        sums: Values,
+        squares: Option<Values>,
+        fixed_design: bool,
+    ) -> PyResult<()> {
+        let totals = totals(counts, sums, squares);
+        self.with(py, |experiment| experiment.add_totals(totals, fixed_design))
     }
 
     fn add_batch(&self, py: Python, arms: Indexes, values: Values, fixed_design: bool) -> PyResult<()> {
-        let (arms, values) = (arms.as_array().to_vec(), values.as_array().to_vec());
-        self.with(py, |experiment| experiment.add_batch(&arms, &values, fixed_design))
+        let sheet = sheet(arms, Some(values), None, None);
+        self.with(py, |experiment| experiment.add_batch(&sheet.arms, &sheet.values, fixed_design))
     }
 
     fn extend(&self, py: Python, max_samples: Option<u64>) -> PyResult<()> {
         self.with(py, |experiment| experiment.extend(max_samples))
+    }
+
+    fn refusals(&self, py: Python, values: Values) -> PyResult<Vec<(usize, String)>> {
+        let values = listed(Some(values));
+        self.with(py, |experiment| Ok(experiment.refusals(&values)))
+    }
+
+    fn awaits(&self, py: Python, arms: Indexes, batch: Option<u64>) -> PyResult<bool> {
+        let arms = listed(Some(arms));
+        self.with(py, |experiment| Ok(experiment.awaits(&arms, batch)))
+    }
+
+    /// A column for each field of a measurement.
+    fn measurements<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (rows, columns) = (self.with(py, |experiment| Ok(experiment.measurements()))?, PyDict::new(py));
+        let whole = |column: fn(&Measurement) -> i64| array(py, rows.iter().map(column));
+        let real =
+            |column: fn(&Measurement) -> Option<f64>| array(py, rows.iter().map(|row| column(row).unwrap_or(f64::NAN)));
+        columns.set_item("batch", whole(|row| row.batch))?;
+        columns.set_item("arm", whole(|row| row.arm as i64))?;
+        columns.set_item("slot", whole(|row| row.slot as i64))?;
+        columns.set_item("value", real(|row| Some(row.value)))?;
+        columns.set_item("count", whole(|row| row.count as i64))?;
+        columns.set_item("sum_of_squares", real(|row| row.sum_of_squares))?;
+        columns.set_item("corrected_from", real(|row| row.corrected_from))?;
+        Ok(columns)
     }
 }

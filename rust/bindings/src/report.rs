@@ -1,7 +1,7 @@
 //! A report, read field by field as Python asks for them.
 
 use lepsbai_core::Step;
-use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -10,6 +10,10 @@ use crate::signals::interruptible;
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
 pub struct Report(pub lepsbai_core::Report);
+
+fn intervals(py: Python<'_>, pairs: Vec<(f64, f64)>) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    array(py, pairs.iter().copied().flat_map(<[f64; 2]>::from)).reshape([pairs.len(), 2])
+}
 
 #[pymethods]
 impl Report {
@@ -77,9 +81,29 @@ impl Report {
         Ok(array(py, interruptible(py, || self.0.estimable())?))
     }
 
-    /// Low and high in turn.
-    fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        Ok(array(py, interruptible(py, || self.0.limits())?.into_iter().flat_map(<[f64; 2]>::from)))
+    fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        intervals(py, interruptible(py, || self.0.limits())?)
+    }
+
+    fn gaps<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        intervals(py, interruptible(py, || self.0.gaps())?)
+    }
+
+    fn relative_gaps<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        intervals(py, interruptible(py, || self.0.relative_gaps())?)
+    }
+
+    fn contends<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<bool>> {
+        array(py, self.0.contends())
+    }
+
+    fn assumes_model(&self) -> bool {
+        self.0.assumes_model()
+    }
+
+    /// The earlier models, the retirements and the additions.
+    fn attempts(&self) -> (u64, u64, u64) {
+        (self.0.attempts.earlier_models, self.0.attempts.retirements, self.0.attempts.additions)
     }
 
     fn certified_eps(&self, py: Python) -> PyResult<f64> {

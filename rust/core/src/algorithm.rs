@@ -27,6 +27,13 @@ pub struct Settings {
     pub threshold: ThresholdName,
     pub recommend: Recommend,
     pub max_samples: Option<u64>,
+    /// Whether a certificate may rest on the features. Format version 1 lacks this, and always assumed it.
+    #[serde(default = "yes")]
+    pub exact_model: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 /// Saved as `{name: options}`.
@@ -51,7 +58,7 @@ impl<'de> Deserialize<'de> for Algorithm {
 }
 
 impl Settings {
-    pub fn problem(&self, features: &Features) -> Result<Problem> {
+    pub fn problem(&self, features: &Features, may_drift: bool) -> Result<Problem> {
         features.check()?;
         let (eps, delta) = (self.eps, self.delta);
         require!((0.0..=MAX_MAGNITUDE).contains(&eps), "eps is {eps:?}; it must be at least 0, and at most 1e60");
@@ -61,10 +68,35 @@ impl Settings {
         );
         require!((MIN_DELTA..1.0).contains(&delta), "delta is {delta:?}; it must be in (0, 1), and at least 1e-200");
         check_budget(self.budget())?;
-        let (noise, goal) = (self.noise.model(), Goal::new(self.optimality, self.minimize, eps));
-        let ratio = goal.is_multiplicative().then(|| goal.sign() / goal.slope());
-        let geometry = Geometry::new(features, noise.scales(features.arms.len())?, ratio)?;
-        Ok(Problem { goal: goal.on(&geometry), geometry, question: self.question.question(), noise, delta })
+        let goal = Goal::new(self.optimality, self.minimize, eps);
+        let scales = self.noise.model(true).scales(features.arms.len())?;
+        let geometry =
+            Geometry::new(features, scales.clone(), goal.is_multiplicative().then(|| goal.sign() / goal.slope()))?;
+        let is_batched = matches!(self.algorithm, Algorithm::Batched(_));
+        let on = |geometry: Geometry, is_exact: bool, guide: Option<Arc<Problem>>| {
+            let mut contends = vec![false; geometry.answers.len()];
+            geometry.answers_by_row().iter().for_each(|&answer| contends[answer] = true);
+            Problem {
+                goal: goal.clone().on(&geometry),
+                question: self.question.question(),
+                noise: self.noise.model(is_exact),
+                delta,
+                is_exact,
+                guide,
+                has_levels: is_batched && may_drift && geometry.has_free_level(),
+                contends,
+                is_offered: vec![true; geometry.arms.len()],
+                geometry,
+            }
+        };
+        // Rows that have only their numbers to tell them apart are one answer, or a test at ε = 0 could never end.
+        let has_twins =
+            eps == 0.0 && features.answers().names.is_none() && geometry.answers.len() < features.answers().len();
+        Ok(match (is_batched && !self.exact_model && !has_twins).then(|| features.arm_of_each_answer()).flatten() {
+            None => on(geometry, true, None),
+            Some(_) if geometry.answers.is_diagonal() => on(geometry, false, None),
+            Some(arms) => on(Geometry::independent(&scales, arms), false, Some(Arc::new(on(geometry, true, None)))),
+        })
     }
 
     pub fn budget(&self) -> u64 {

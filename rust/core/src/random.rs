@@ -29,6 +29,11 @@ pub fn generic_weight(index: usize) -> f64 {
     0.5 + run_seed(0, index as u64) as f64 / 2.0_f64.powi(65)
 }
 
+/// A number in [0, 1) that looks random, and is fixed by a seed and an index.
+pub fn phase(seed: u64, index: usize) -> f64 {
+    (run_seed(seed, index as u64) >> 11) as f64 / 2.0_f64.powi(53)
+}
+
 pub fn stream(seed: u64, purpose: Stream) -> Random {
     Random::seed_from_u64(run_seed(seed, purpose as u64))
 }

@@ -9,5 +9,5 @@ mod working_set;
 
 pub use characteristic::{CharacteristicTime, characteristic_time};
 pub use oracle::Oracle;
-pub use rounding::top_up;
+pub use rounding::{apportion, top_up};
 pub use solver::{Accuracy, Design, Solver, Target};

@@ -10,6 +10,11 @@ use crate::model::Request;
 /// This is Huntington and Hill's apportionment, which makes Σ w²/n, a design's variance, least. Every arm of
 /// positive weight gets one pull, the heaviest first, before any gets two. Some weight must be positive.
 pub fn top_up(weights: &[f64], have: &[u64], size: u64) -> Vec<Request> {
+    apportion(weights, have, size, |_, pulls| (pulls * (pulls + 1.0)).sqrt())
+}
+
+/// Gives out pulls in the order of `point(arm, pulls so far)` over the arm's weight. A point is within 1 above its pulls.
+pub fn apportion(weights: &[f64], have: &[u64], size: u64, point: impl Fn(usize, f64) -> f64) -> Vec<Request> {
     let arms: Vec<usize> = (0..weights.len()).filter(|&arm| weights[arm] > 0.0).collect();
     let below = |level: f64, arm: usize| ((level * weights[arm]) as u64).saturating_sub(have[arm]);
     // Most of a large batch is placed at once, by bisecting for the level that nearly uses it up.
@@ -30,7 +35,7 @@ pub fn top_up(weights: &[f64], have: &[u64], size: u64) -> Vec<Request> {
     // The bits of numbers that are not negative sort as the numbers do.
     let priority = |slot: usize, (arm, added): Request| {
         let pulls = (have[arm] + added) as f64;
-        (Reverse(((pulls * (pulls + 1.0)).sqrt() / weights[arm]).to_bits()), weights[arm].to_bits(), Reverse(slot))
+        (Reverse((point(arm, pulls) / weights[arm]).to_bits()), weights[arm].to_bits(), Reverse(slot))
     };
     let mut queue: BinaryHeap<_> = batch.iter().enumerate().map(|(slot, &request)| priority(slot, request)).collect();
     for _ in batch.iter().map(|request| request.1).sum()..size {

@@ -23,7 +23,7 @@ pub struct Target<'a> {
     pub centre: &'a Vector,
     pub slope: f64,
     pub scales: &'a Vector,
-    /// Per arm and at least 1, if the arms' noise is unequal. Not for [`Accuracy::certified`].
+    /// Per arm, 0 or at least 1, if the arms' noise is unequal. Not for [`Accuracy::certified`].
     pub precisions: Option<&'a Vector>,
 }
 

@@ -1,8 +1,10 @@
 //! What a driver may ask of an engine: to sample, to say what it found, and to show its state.
 
 use crate::error::Result;
+use crate::evidence::bounds::Bounds;
 use crate::evidence::inversion::Pick;
-use crate::model::{Origin, Outstanding, Request, Sample, Tally};
+use crate::linalg::Vector;
+use crate::model::{Origin, Outstanding, Request, Sample, Table, Tally};
 use crate::question::Claim;
 
 /// The ask/tell loop.
@@ -33,12 +35,29 @@ pub trait Findings {
     /// The least ε at which the evidence certifies the pick.
     fn certified_eps(&self, pick: &Pick) -> Result<f64>;
 
-    /// Limits, in working units, that hold for all the answers' means at once with probability 1 − δ.
-    /// `means` are estimates of them.
-    fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>>;
+    /// Limits for a `family` of that many combinations of means; `None` while there are none.
+    fn bounds(&self, family: f64) -> Option<Box<dyn Bounds + '_>>;
+
+    /// The means from all that was absorbed and the `later` batches, unless they are those of plain least squares.
+    fn estimates(&self, _later: &[Vec<Sample>]) -> Result<Option<Estimates>> {
+        Ok(None)
+    }
+
+    /// What the user should know of where it stands.
+    fn note(&self, _arms: &Table) -> Option<String> {
+        None
+    }
 
     /// A guess at the samples still needed.
     fn forecast(&self) -> Result<Option<f64>>;
+}
+
+pub struct Estimates {
+    /// Each arm's values, at the average level of the batches.
+    pub tallies: Vec<Tally>,
+    /// The answers' means in working units, if a formula has a say in them.
+    pub guided_means: Option<Vector>,
+    pub is_drifting: bool,
 }
 
 /// An engine's inner state, by name, for a full trace. Answers are the user's rows.

@@ -5,5 +5,5 @@ mod contract;
 mod sequential;
 
 pub use batched::{Batched, BatchedConfig};
-pub use contract::{Details, Engine, Findings, Standing, Terms, Traced};
+pub use contract::{Details, Engine, Estimates, Findings, Standing, Terms, Traced};
 pub use sequential::{Recommend, RuleConfig, Sequential};

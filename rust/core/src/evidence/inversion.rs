@@ -72,10 +72,16 @@ pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Go
         }
         return first_passing(floor, step, |eps| Ok(if passes(eps)? { f64::INFINITY } else { f64::NEG_INFINITY }));
     }
-    let (mut certified, mut eps) = (f64::INFINITY, if goal.sign() > 0.0 { 1.0 / GRID_RATIO } else { GRID_TOP });
-    while certified > floor && passes(eps)? {
-        certified = eps;
-        eps = if eps > GRID_BOTTOM { eps / GRID_RATIO } else { 0.0 };
+    // The grid passes through the problem's own ε, where a stop has passed the test.
+    let (top, anchor) =
+        (if goal.sign() > 0.0 { 0.9999 } else { GRID_TOP }, if goal.eps() > 0.0 { goal.eps() } else { 1.0 });
+    let (mut certified, mut step) = (f64::INFINITY, ((top / anchor).ln() / GRID_RATIO.ln()).floor() as i32);
+    while certified > floor {
+        let eps = if certified > GRID_BOTTOM.min(anchor) { anchor * GRID_RATIO.powi(step) } else { 0.0 };
+        if !passes(eps)? {
+            break;
+        }
+        (certified, step) = (eps, step - 1);
     }
     Ok(certified)
 }

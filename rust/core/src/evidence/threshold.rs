@@ -10,6 +10,7 @@ use crate::interrupt;
 use crate::linalg::{Factor, Rows, Vector};
 use crate::model::Tails;
 use crate::question::Problem;
+use crate::random::generic_weight;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -83,7 +84,7 @@ impl Threshold {
         }
         Ok(match name {
             ThresholdName::Auto => {
-                let mut best = Self::log_det(problem, initial);
+                let mut best = Self::log_det(problem, initial, problem.noise.tails());
                 for other in [ThresholdName::KaufmannKoolen, ThresholdName::Pairwise] {
                     let other = Self::new(other, problem, initial).ok();
                     best = other
@@ -104,18 +105,18 @@ impl Threshold {
                 let wrong_answers = (problem.answers.len() - 1).max(1) as f64;
                 log_log(4.0, 4.0, arms.min(2.0), 2.0 * calibration((wrong_answers / delta).ln() / 2.0))
             }
-            ThresholdName::LogDet => Self::log_det(problem, initial),
+            ThresholdName::LogDet => Self::log_det(problem, initial, problem.noise.tails()),
             ThresholdName::HeuristicPaper => log_log(2.0, 4.0, 2.0, -2.0 * delta.ln()),
             ThresholdName::HeuristicLoglog => log_log(1.0, 1.0, 1.0, -delta.ln()),
         })
     }
 
-    pub fn log_det(problem: &Problem, initial: &Vector) -> Self {
+    pub fn log_det(problem: &Problem, initial: &Vector, tails: Tails) -> Self {
         let (name, dimension) = (ThresholdName::LogDet, problem.dimension() as f64);
         // The working coordinates make V₀ = I when every arm is pulled once.
         let every_arm = initial.sum() == initial.len() as f64;
         let opening = if every_arm { 0.0 } else { Factor::of(&problem.arms, initial, 0.0).log_determinant() };
-        if problem.noise.tails() == Tails::Gaussian {
+        if tails == Tails::Gaussian {
             return Self {
                 name,
                 form: Form::Gaussian,
@@ -181,11 +182,12 @@ fn is_pairwise(problem: &Problem) -> Result<bool> {
     if !problem.arms.is_diagonal() || answers.is_diagonal() || problem.dimension() <= 2 {
         return Ok(problem.arms.is_diagonal());
     }
-    let mut direction = Vector::zeros(problem.dimension());
+    // The certified ε uses the threshold at other ε, where entries that cancel at the problem's own do not.
+    let (goal, mut direction) = (problem.goal.with_eps(generic_weight(0)), Vector::zeros(problem.dimension()));
     for answer in 0..answers.len() {
-        for rival in problem.goal.rivals(answer, answers.len()) {
+        for rival in (0..answers.len()).filter(|&rival| rival != answer) {
             interrupt::spend(direction.len())?;
-            problem.goal.direction(answers, answer, rival, &mut direction);
+            goal.direction(answers, answer, rival, &mut direction);
             let rounding = 1e-26 * direction.dot(&direction);
             if direction.iter().filter(|&entry| entry * entry > rounding).count() > 2 {
                 return Ok(false);

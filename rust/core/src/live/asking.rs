@@ -1,31 +1,61 @@
 //! What to measure next: the engine's plan, the model check's pulls, and the size that the user wants.
 
+use std::collections::BTreeMap;
+
 use rand::seq::SliceRandom;
 
 use super::Experiment;
 use super::event::Event;
-use super::ledger::{merge, piece};
+use super::ledger::{Open, piece};
 use crate::capacity::{MAX_ENTRIES, MAX_SAMPLES};
 use crate::error::{Result, require};
-use crate::model::{Outstanding, Request, size_of};
+use crate::evidence::inversion::first_passing;
+use crate::linalg::Vector;
+use crate::model::{Outstanding, Request, merge, size_of};
 use crate::random::{Stream, run_seed, stream};
+
+/// A period of traffic is planned as a batch of this size, and of this many more for each arm.
+const NOMINAL_SIZE: (u64, u64) = (10_000, 20);
 
 /// Measurements to take.
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub id: u64,
-    pub requests: Vec<Request>,
+    open: Open,
 }
 
 impl Batch {
+    pub fn requests(&self) -> &[Request] {
+        &self.open.due
+    }
+
+    /// For a period of traffic: each arm's share of it.
+    pub fn shares(&self) -> Option<&[f64]> {
+        self.open.shares.as_deref()
+    }
+
     /// An arm for each measurement, shuffled so that a drift in time does not favour any arm.
     pub fn order(&self, seed: u64) -> Result<Vec<i64>> {
-        let size = size_of(&self.requests);
+        let size = size_of(self.requests());
+        require!(self.shares().is_none(), "a period of traffic has shares, and no list of measurements");
         require!(size <= 2 * MAX_ENTRIES as u64, "the batch has {size} measurements, too many to list; use its counts");
         let mut arms: Vec<i64> =
-            self.requests.iter().flat_map(|&(arm, count)| std::iter::repeat_n(arm as i64, count as usize)).collect();
+            self.requests().iter().flat_map(|&(arm, count)| std::iter::repeat_n(arm as i64, count as usize)).collect();
         arms.shuffle(&mut stream(run_seed(seed, self.id), Stream::Order));
         Ok(arms)
+    }
+
+    /// Numbers each arm's rows of [`Self::order`], with the highest slots that no reply has named.
+    pub fn slots(&self, order: &[i64]) -> Vec<i64> {
+        let mut above: BTreeMap<usize, u64> = self.open.asked.iter().copied().collect();
+        let mut slot_of = |&arm: &i64| {
+            let above = above.entry(arm as usize).or_default();
+            *above = (0..*above).rev().find(|&slot| !self.open.filled.contains(&(arm as usize, slot))).unwrap_or(0);
+            *above as i64
+        };
+        let mut slots: Vec<i64> = order.iter().rev().map(&mut slot_of).collect();
+        slots.reverse();
+        slots
     }
 }
 
@@ -47,7 +77,7 @@ impl Experiment {
 
     /// The open batches, with what each still waits for.
     pub fn pending(&self) -> Vec<Batch> {
-        self.ledger.open_batches().map(|(id, requests)| Batch { id, requests: requests.to_vec() }).collect()
+        self.ledger.open.iter().map(|(&id, open)| Batch { id, open: open.clone() }).collect()
     }
 
     pub fn ask(&mut self, size: Option<u64>) -> Result<Batch> {
@@ -56,6 +86,15 @@ impl Experiment {
             "size is {}; it must be between 1 and 1e15",
             size.unwrap_or(0)
         );
+        self.open_batch(|experiment| experiment.propose(size))
+    }
+
+    /// A period of traffic, in which no arm gets less than `least_share`.
+    pub fn ask_shares(&mut self, least_share: f64) -> Result<Batch> {
+        self.open_batch(|experiment| experiment.propose_shares(least_share))
+    }
+
+    fn open_batch(&mut self, propose: impl FnOnce(&mut Self) -> Result<Event>) -> Result<Batch> {
         require!(
             self.ending.is_none(),
             "the experiment has ended with status {:?}; see result()",
@@ -70,20 +109,53 @@ impl Experiment {
             self.room() > 0,
             "the budget is all asked for; answer or drop the open batches, or extend max_samples"
         );
-        let (event, id) = (self.propose(size)?, self.ledger.next_id);
-        let Event::Ask { requests, .. } = &event else { unreachable!("a proposal is an ask") };
-        let batch = Batch { id, requests: requests.clone() };
+        let (event, id) = (propose(self)?, self.ledger.next_id);
         self.apply(event)?;
-        Ok(batch)
+        Ok(Batch { id, open: self.ledger.open[&id].clone() })
+    }
+
+    /// The engine's pulls and the check's.
+    fn plan(&mut self, size: u64) -> Result<Vec<Request>> {
+        let outstanding = Outstanding { counts: self.ledger.outstanding(), batches: self.batches() };
+        let (checks, mut plan) =
+            (self.check.as_ref().map_or_else(Vec::new, |check| check.pulls(size, outstanding)), Vec::new());
+        if size > size_of(&checks) {
+            self.engine.plan(size - size_of(&checks), outstanding, &mut plan)?;
+        }
+        merge(&mut plan, &checks);
+        Ok(plan)
+    }
+
+    pub(super) fn propose_shares(&mut self, least_share: f64) -> Result<Event> {
+        let offered = self.problem.is_offered.iter().filter(|&&it| it).count() as f64;
+        require!(
+            (0.0..=1.0 / offered + 1e-12).contains(&least_share),
+            "least_share is {least_share}; with {offered} arms it must be from 0 to 1/{offered}"
+        );
+        let (size, mut shares) = (NOMINAL_SIZE.0 + NOMINAL_SIZE.1 * offered as u64, vec![0.0; self.tallies.len()]);
+        self.plan(size)?.into_iter().for_each(|(arm, count)| shares[arm] = count as f64 / size as f64);
+        // Shares below the least are raised to it, and the rest scaled down in proportion.
+        let raised =
+            |scale: f64, arm: usize| f64::from(self.problem.is_offered[arm]) * (scale * shares[arm]).max(least_share);
+        let scale =
+            first_passing(0.0, 1.0, |scale| Ok((0..shares.len()).map(|arm| raised(scale, arm)).sum::<f64>() - 1.0))?;
+        let mut shares: Vec<f64> = (0..shares.len()).map(|arm| raised(scale, arm)).collect();
+        let (largest, excess) = (Vector::from_slice(&shares).argmax(), shares.iter().sum::<f64>() - 1.0);
+        shares[largest] -= excess;
+        Ok(Event::AskShares { batch: self.ledger.next_id, least_share, shares })
     }
 
     /// The next batch: a piece of the planned batch that is being served, or of a new one.
     pub(super) fn propose(&mut self, asked: Option<u64>) -> Result<Event> {
         let (room, batch) = (self.room(), self.ledger.next_id);
         require!(room > 0, "the budget is spent");
+        let own_seed = self.setup.seed;
+        let seed = |plan: u64| run_seed(!own_seed, plan);
         let size = asked.or(self.engine.terms().fixed_size).map(|size| size.min(room));
         if self.ledger.unserved() > 0 {
-            let requests = self.ledger.next_piece(size.unwrap_or(self.ledger.unserved().min(room)));
+            let requests = self
+                .ledger
+                .next_piece(size.unwrap_or(self.ledger.unserved().min(room)), seed(self.ledger.planned_batches));
             return Ok(Event::Ask { batch, size: asked, requests, continues: true, plan: None });
         }
         let outstanding = Outstanding { counts: self.ledger.outstanding(), batches: self.batches() };
@@ -95,19 +167,18 @@ impl Experiment {
                     .as_ref()
                     .filter(|_| self.engine.terms().fixed_size.is_none())
                     .map_or(0, |check| check.owed(outstanding));
-                self.engine.wanted(room, outstanding)?.max(owed.min(room)).max(size.unwrap_or(0))
+                self.engine.wanted(room, outstanding)?.max(owed).next_multiple_of(size.unwrap_or(1)).min(room)
             }
         };
-        let checks = self.check.as_ref().map_or_else(Vec::new, |check| check.pulls(planned_size, outstanding));
-        let mut plan = Vec::new();
-        if planned_size > size_of(&checks) {
-            self.engine.plan(planned_size - size_of(&checks), outstanding, &mut plan)?;
-        }
-        merge(&mut plan, &checks);
+        let plan = self.plan(planned_size)?;
         Ok(match size.filter(|&size| size < planned_size) {
-            Some(size) => {
-                Event::Ask { batch, size: asked, requests: piece(&plan, &[], size), continues: false, plan: Some(plan) }
-            }
+            Some(size) => Event::Ask {
+                batch,
+                size: asked,
+                requests: piece(&plan, &[], size, seed(self.ledger.planned_batches + 1)),
+                continues: false,
+                plan: Some(plan),
+            },
             None => Event::Ask { batch, size: asked, requests: plan, continues: false, plan: None },
         })
     }

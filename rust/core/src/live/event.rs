@@ -4,9 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Totals;
-use crate::model::{Request, Row};
+use crate::model::{Features, Request, Row};
+use crate::noise::NoiseConfig;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Event {
     Ask {
@@ -22,9 +23,17 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         plan: Option<Vec<Request>>,
     },
+    AskShares {
+        batch: u64,
+        least_share: f64,
+        shares: Vec<f64>,
+    },
     Tell {
         batch: Option<u64>,
         arms: Vec<usize>,
+        /// Which of its arm's rows of the worksheet each value is for, if that was said.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        slots: Vec<u64>,
         values: Vec<f64>,
     },
     Totals {
@@ -34,19 +43,60 @@ pub enum Event {
     Drop {
         batch: Option<u64>,
         arms: Vec<usize>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        slots: Vec<u64>,
     },
     Add {
         arms: Vec<usize>,
         values: Vec<f64>,
         fixed_design: bool,
     },
+    AddTotals {
+        totals: Totals,
+        fixed_design: bool,
+    },
+    /// The right values of some that were told or added. It voids every ending before it.
+    Correct(Vec<(Place, f64)>),
+    Retire(Retired),
+    /// The features and the noise with new rows at their ends.
+    AddOptions {
+        features: Features,
+        noise: NoiseConfig,
+    },
+    Model {
+        features: Features,
+        noise: NoiseConfig,
+        exact_model: bool,
+    },
+    /// All data so far stop being evidence.
+    Restart,
     Extend {
         max_samples: Option<u64>,
     },
     End(Ending),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Where a value is in the log: the number of its event, and its position there.
+pub type Place = (usize, usize);
+
+/// An arm that is measured no more, an answer that can no longer be chosen, or both.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retired {
+    pub arm: Option<usize>,
+    pub answer: Option<Row>,
+}
+
+impl Event {
+    pub fn has_measurements(&self) -> bool {
+        matches!(
+            self,
+            Self::Tell { .. } | Self::Totals { .. } | Self::Add { .. } | Self::AddTotals { .. } | Self::Correct(_)
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Ending {
     /// `certified_eps` is `None` under an unproved test.

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, invalid, require};
 use crate::model::{Features, Request};
 
 const FORMAT: &str = "lepsbai_fast.experiment";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 #[derive(Deserialize)]
 struct Header {
@@ -40,7 +40,7 @@ struct File<'a> {
 
 impl Experiment {
     fn pending_pairs(&self) -> Vec<(u64, Vec<Request>)> {
-        self.pending().into_iter().map(|batch| (batch.id, batch.requests)).collect()
+        self.pending().into_iter().map(|batch| (batch.id, batch.requests().to_vec())).collect()
     }
 
     pub fn to_json(&self) -> Result<String> {
@@ -68,20 +68,25 @@ impl Experiment {
         Ok(String::from_utf8(bytes).expect("JSON is UTF-8") + "\n")
     }
 
+    /// Refuses to be saved over `bytes`, if those hold measurements that this experiment lacks.
+    pub fn check_supersedes(&self, bytes: &[u8]) -> Result<()> {
+        let (file, mut own) = (File::read(bytes)?, self.log.iter());
+        let mut theirs = file.log.iter().filter(|event| event.has_measurements());
+        require!(theirs.all(|event| own.any(|it| it == event)), "it holds measurements that this experiment lacks");
+        Ok(())
+    }
+
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
-        let damaged = |error| invalid!("this is not a whole saved experiment: {error}");
-        let header: Header = serde_json::from_slice(bytes).map_err(damaged)?;
-        require!(header.format == FORMAT, "this is not a saved experiment: its format is {:?}", header.format);
-        require!(
-            header.version == VERSION,
-            "the file has format version {}, and this release reads only version {VERSION}; upgrade lepsbai_fast",
-            header.version
-        );
-        let File { settings, model_check, seed, earlier_models, features, notes, pending, log, .. } =
-            serde_json::from_slice(bytes).map_err(damaged)?;
+        let File { version, settings, model_check, seed, earlier_models, features, notes, pending, log, .. } =
+            File::read(bytes)?;
         let (features, settings, notes) = (features.into_owned(), settings.into_owned(), notes.get().to_owned());
-        let setup = Setup { features, settings, model_check, seed, earlier_models, notes };
-        let experiment = Self::replay(setup, log.into_owned(), false).map_err(|error| match error {
+        let (setup, mut log) =
+            (Setup { features, settings, model_check, seed, earlier_models, notes }, log.into_owned());
+        // Version 1 did not mark which batches came before a change of model, so none of them is evidence.
+        if version == 1 && earlier_models > 0 && !log.iter().any(|event| matches!(event, Event::End(_))) {
+            log.push(Event::Restart);
+        }
+        let experiment = Self::replay(setup, log).map_err(|error| match error {
             Error::Invalid(reason) => invalid!("the saved experiment is damaged: {reason}"),
             Error::Interrupted => error,
         })?;
@@ -90,6 +95,20 @@ impl Experiment {
             "the saved experiment is damaged: its log and its pending batches disagree"
         );
         Ok(experiment)
+    }
+}
+
+impl File<'_> {
+    fn read(bytes: &[u8]) -> Result<Self> {
+        let damaged = |error| invalid!("this is not a whole saved experiment: {error}");
+        let header: Header = serde_json::from_slice(bytes).map_err(damaged)?;
+        require!(header.format == FORMAT, "this is not a saved experiment: its format is {:?}", header.format);
+        require!(
+            (1..=VERSION).contains(&header.version),
+            "the file has format version {}, and this release reads up to version {VERSION}; upgrade lepsbai_fast",
+            header.version
+        );
+        serde_json::from_slice(bytes).map_err(damaged)
     }
 }
 

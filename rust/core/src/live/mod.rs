@@ -3,27 +3,35 @@
 //! Every change is an [`Event`]. It is checked, applied and logged by one function, which also replays a saved file.
 
 mod asking;
+mod changing;
 mod concluding;
 mod event;
 mod file;
 mod ledger;
+mod measurements;
 mod replies;
+mod telling;
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+pub use asking::Batch;
+pub use measurements::Measurement;
+pub use replies::Totals;
+pub use telling::Sheet;
 
 use crate::algorithm::{AnyEngine, Settings, check_budget};
 use crate::capacity::MAX_SAMPLES;
 use crate::error::{Error, Result, require};
-use crate::evidence::checks::ModelCheck;
-use crate::model::{Features, Origin, Sample, Tally, size_of};
-use crate::noise::NoiseConfig;
+use crate::evidence::checks::{Landings, ModelCheck};
+use crate::interrupt;
+use crate::model::{Features, Observations, Origin, Tally, size_of};
 use crate::question::Problem;
-use crate::report::Step;
-pub use asking::Batch;
-use event::{Ending, Event};
+use crate::report::{Attempts, Step};
+use event::{Ending, Event, Place, Retired};
 use ledger::Ledger;
-pub use replies::Totals;
-use replies::{arm_indexes, counted, from_values};
+use replies::{Reply, counted, from_values, slots_of};
 
 /// What is fixed when an experiment begins.
 #[derive(Clone, Debug)]
@@ -32,120 +40,167 @@ pub struct Setup {
     pub settings: Settings,
     pub model_check: bool,
     pub seed: u64,
-    /// The models that the data were used with before this one. Each spent its own δ.
+    /// The models that the data were used with before the log began. Only format version 1 has any.
     pub earlier_models: u64,
-    /// JSON that is saved for the caller and never read here.
+    /// JSON that is saved for the caller and never read here. It describes the present features.
     pub notes: String,
 }
 
 #[derive(Clone)]
 pub struct Experiment {
     pub setup: Setup,
+    /// Those of the setup, as the log has changed them.
+    pub features: Features,
+    pub settings: Settings,
+    pub attempts: Attempts,
+    retired: Vec<Retired>,
+    /// Whether nothing has been changed since the first batch that is evidence.
+    is_pristine: bool,
     problem: Arc<Problem>,
     engine: AnyEngine,
     check: Option<ModelCheck>,
+    landings: Landings,
     ledger: Ledger,
     budget: u64,
+    extensions: i32,
     /// Every measurement received.
     tallies: Vec<Tally>,
     received: u64,
+    /// The complete batches, and their measurements in all and that only guide.
+    history: Vec<Observations>,
     absorbed: u64,
+    guiding: u64,
     ending: Option<Ending>,
     log: Vec<Event>,
+    /// The batch that each (event, arm) of a reply went to, in that order.
+    owners: Vec<((usize, usize), u64)>,
+    corrections: BTreeMap<Place, f64>,
     trace: Vec<Step>,
+    /// Whether a change was taken back, so that all but the log is out of date.
+    is_stale: bool,
+    /// The notes as they were at a length of the log, for a change of them to be taken back.
+    earlier_notes: Option<(usize, String)>,
 }
 
 impl Experiment {
     pub fn new(setup: Setup) -> Result<Self> {
-        Self::replay(setup, Vec::new(), false)
+        Self::replay(setup, Vec::new())
     }
 
     /// Only the log's own endings count while it is replayed, so a certificate stands as it was issued.
-    fn replay(setup: Setup, log: Vec<Event>, is_new_model: bool) -> Result<Self> {
-        let problem = Arc::new(setup.settings.problem(&setup.features)?);
-        let engine = AnyEngine::start(&problem, &setup.settings, None)?.seeded(setup.seed);
+    fn replay(setup: Setup, log: Vec<Event>) -> Result<Self> {
+        let problem = Arc::new(setup.settings.problem(&setup.features, true)?);
+        let corrections =
+            log.iter().flat_map(|event| if let Event::Correct(values) = event { &values[..] } else { &[] });
+        let last_correction = log.iter().rposition(|event| matches!(event, Event::Correct(_)));
         let mut experiment = Self {
-            engine,
+            features: setup.features.clone(),
+            settings: setup.settings.clone(),
+            attempts: Attempts { earlier_models: setup.earlier_models, retirements: 0, additions: 0 },
+            retired: Vec::new(),
+            is_pristine: true,
+            engine: AnyEngine::start(&problem, &setup.settings, None)?.seeded(setup.seed),
             check: setup.model_check.then(|| ModelCheck::new(&problem, setup.seed)).flatten(),
+            landings: Landings::default(),
             ledger: Ledger::new(problem.arms.len()),
             budget: setup.settings.budget(),
+            extensions: 0,
             tallies: vec![Tally::default(); problem.arms.len()],
             received: 0,
+            history: Vec::new(),
             absorbed: 0,
+            guiding: 0,
             ending: None,
             log: Vec::with_capacity(log.len()),
+            owners: Vec::new(),
+            corrections: corrections.copied().collect(),
             trace: Vec::new(),
+            is_stale: false,
+            earlier_notes: None,
             problem,
             setup,
         };
         for event in log {
-            crate::interrupt::spend(experiment.problem.arms.work())?;
-            if let Event::Ask { size, requests, .. } = &event {
-                require!(size.is_none_or(|size| size >= size_of(requests)), "a batch is larger than its size");
-                // The proposal only moves the algorithm's own state along; the logged batch is the one that counts.
-                if experiment.propose(size.map(|_| size_of(requests))).is_err_and(|error| error == Error::Interrupted) {
-                    return Err(Error::Interrupted);
+            interrupt::spend(experiment.problem.arms.work())?;
+            // A proposal only moves the algorithm's own state along; the logged batch is the one that counts.
+            let proposal = match &event {
+                Event::Ask { size, requests, .. } => {
+                    require!(size.is_none_or(|size| size >= size_of(requests)), "a batch is larger than its size");
+                    experiment.propose(size.map(|_| size_of(requests))).err()
                 }
-            }
+                Event::AskShares { least_share, .. } => experiment.propose_shares(*least_share).err(),
+                _ => None,
+            };
+            proposal.filter(|error| *error == Error::Interrupted).map_or(Ok(()), Err)?;
             experiment.apply(event)?;
+            experiment.ending.take_if(|_| last_correction.is_some_and(|at| at >= experiment.log.len()));
             experiment.advance(false)?;
         }
-        experiment.conclude(is_new_model)?;
+        experiment.conclude(false)?;
         Ok(experiment)
     }
 
-    /// A copy that goes on with all the data under another model of the same arms.
-    pub fn with_model(&self, features: Features, noise: Option<NoiseConfig>, notes: String) -> Result<Self> {
-        let (found, expected) = (features.arms.len(), self.tallies.len());
-        require!(
-            found == expected,
-            "arms has {found} rows, but the experiment has {expected} arms; give the same arms in the same order"
-        );
-        let settings = Settings {
-            noise: noise.unwrap_or_else(|| self.setup.settings.noise.clone()),
-            ..self.setup.settings.clone()
-        };
-        let setup = Setup {
-            features,
-            settings,
-            notes,
-            earlier_models: self.setup.earlier_models.saturating_add(1),
-            ..self.setup.clone()
-        };
-        Self::replay(setup, self.log.iter().filter(|event| !matches!(event, Event::End(_))).cloned().collect(), true)
+    /// The length of the log, to which [`Self::undo`] can return.
+    pub fn mark(&self) -> usize {
+        self.log.len()
     }
 
-    pub fn tell(&mut self, arms: &[i64], values: &[f64], batch: Option<u64>) -> Result<()> {
-        let arms = arm_indexes(&self.setup.features.arms, arms)?;
-        self.submit(Event::Tell { batch, arms, values: values.to_vec() })
+    /// Takes back all that came after `mark`. It returns at once, and leaves the work to [`Self::mend`].
+    pub fn undo(&mut self, mark: usize) {
+        self.log.truncate(mark);
+        self.is_stale = true;
+        if let Some((_, notes)) = self.earlier_notes.take_if(|(length, _)| *length >= mark) {
+            self.setup.notes = notes;
+        }
     }
 
-    pub fn tell_totals(&mut self, totals: Totals, batch: Option<u64>) -> Result<()> {
-        self.submit(Event::Totals { batch, totals })
-    }
-
-    pub fn drop_arms(&mut self, arms: &[i64], batch: Option<u64>) -> Result<()> {
-        self.submit(Event::Drop { batch, arms: arm_indexes(&self.setup.features.arms, arms)? })
-    }
-
-    pub fn add_batch(&mut self, arms: &[i64], values: &[f64], fixed_design: bool) -> Result<()> {
-        let arms = arm_indexes(&self.setup.features.arms, arms)?;
-        self.submit(Event::Add { arms, values: values.to_vec(), fixed_design })
+    /// Must come before any use that may follow a failed change.
+    pub fn mend(&mut self) -> Result<()> {
+        if self.is_stale {
+            *self = Self::replay(self.setup.clone(), self.log.clone())?;
+        }
+        Ok(())
     }
 
     pub fn extend(&mut self, max_samples: Option<u64>) -> Result<()> {
-        self.submit(Event::Extend { max_samples })
+        self.submit([Event::Extend { max_samples }])
     }
 
-    fn submit(&mut self, event: Event) -> Result<()> {
-        self.apply(event)?;
-        self.advance(true)
+    /// Applies all of the events or none.
+    fn submit(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let mark = self.mark();
+        let result = events.into_iter().try_for_each(|event| self.apply(event).and_then(|()| self.advance(true)));
+        if result.is_err() && self.mark() > mark {
+            self.undo(mark);
+        }
+        result
     }
 
-    /// Checks an event in full before any of it takes effect.
+    /// The values of event `number`, as corrected.
+    fn corrected<'a>(&self, number: usize, values: &'a [f64]) -> Cow<'a, [f64]> {
+        let mut values = Cow::Borrowed(values);
+        for (&(_, at), &value) in self.corrections.range((number, 0)..(number, values.len())) {
+            values.to_mut()[at] = value;
+        }
+        values
+    }
+
+    /// Checks an event in full before any of it takes effect. Those of changing.rs are applied to a copy.
     fn apply(&mut self, event: Event) -> Result<()> {
-        let (table, noise) = (&*self.setup.features.arms, &*self.problem.noise);
-        let received = match &event {
+        let (table, noise, number) = (&*self.features.arms, &*self.problem.noise, self.log.len());
+        let origin = |is_fixed: bool| if is_fixed { Origin::FixedDesign } else { Origin::Adaptive };
+        let mut reply = match &event {
+            Event::Tell { arms, values, .. } | Event::Add { arms, values, .. } => {
+                from_values(table, noise, arms, &self.corrected(number, values))?
+            }
+            Event::Totals { totals, .. } | Event::AddTotals { totals, .. } => {
+                totals.reply(table, noise, &self.tallies)?
+            }
+            _ => Reply::default(),
+        };
+        let added = reply.samples.iter().fold(self.received, |sum, it| sum.saturating_add(it.tally.count));
+        require!(added <= 4 * MAX_SAMPLES, "the samples pass 1e15");
+        match &event {
             Event::Ask { batch, requests, continues, plan, .. } => {
                 let committed = size_of(plan.as_ref().unwrap_or(requests)).saturating_add(size_of(requests));
                 require!(
@@ -156,27 +211,27 @@ impl Experiment {
                 self.check.iter_mut().for_each(|check| {
                     check.note_asked(if *continues { 0 } else { size_of(plan.as_ref().unwrap_or(requests)) })
                 });
-                Vec::new()
             }
-            Event::Tell { batch, arms, values } => {
-                let samples = from_values(table, noise, arms, values)?;
-                self.ledger.receive(table, *batch, &samples, false)?;
-                samples
+            Event::AskShares { batch, shares, .. } => self.ledger.serve_shares(*batch, shares)?,
+            Event::Tell { batch, .. } | Event::Totals { batch, .. } => {
+                if let Event::Tell { arms, slots, .. } = &event {
+                    reply.slots = slots_of(arms, slots)?;
+                }
+                let owners = self.ledger.receive(table, *batch, &reply)?;
+                self.owners.extend(reply.samples.iter().map(|it| (number, it.arm)).zip(owners));
             }
-            Event::Totals { batch, totals } => {
-                let samples = totals.samples(table, noise, &self.tallies)?;
-                self.ledger.receive(table, *batch, &samples, totals.sums_of_squares.is_none())?;
-                samples
+            Event::Drop { batch, arms, slots } => {
+                self.ledger.cancel(table, *batch, &counted(table, arms)?, &slots_of(arms, slots)?)?
             }
-            Event::Drop { batch, arms } => {
-                self.ledger.cancel(table, *batch, &counted(table, arms)?)?;
-                Vec::new()
+            Event::Add { fixed_design, .. } | Event::AddTotals { fixed_design, .. } => {
+                self.ledger.add(&reply, origin(*fixed_design))
             }
-            Event::Add { arms, values, fixed_design } => {
-                let samples = from_values(table, noise, arms, values)?;
-                self.ledger.add(&samples, if *fixed_design { Origin::FixedDesign } else { Origin::Adaptive });
-                samples
-            }
+            // The replay has put its values in place.
+            Event::Correct(_) => {}
+            Event::Retire(retired) => self.narrow(*retired)?,
+            Event::AddOptions { features, noise } => self.widen(features, noise)?,
+            Event::Model { features, noise, exact_model } => self.remodel(features, noise, *exact_model)?,
+            Event::Restart => self.restart()?,
             Event::Extend { max_samples } => {
                 let budget = max_samples.unwrap_or(MAX_SAMPLES);
                 check_budget(budget)?;
@@ -185,26 +240,19 @@ impl Experiment {
                     "max_samples is {budget}; it is the new total, so it cannot be below the present {}",
                     self.budget
                 );
-                self.budget = budget;
-                Vec::new()
+                (self.budget, self.extensions) = (budget, self.extensions.saturating_add(1));
             }
             Event::End(ending) => {
                 require!(self.ending.is_none(), "the experiment ends twice");
                 if let Ending::Stopped { answer, others, certified_eps } = ending {
-                    require!(
-                        others.iter().chain([answer]).all(|row| row.0 < self.problem.answers_by_row().len())
-                            && certified_eps.is_none_or(|eps| eps >= 0.0),
-                        "the stop is malformed"
-                    );
+                    let is_known = others.iter().chain([answer]).all(|row| row.0 < self.problem.answers_by_row().len());
+                    require!(is_known && certified_eps.is_none_or(|eps| eps >= 0.0), "the stop is malformed");
                 }
                 self.ending = Some(ending.clone());
-                Vec::new()
             }
-        };
-        for Sample { arm, tally } in received {
-            self.tallies[arm].add(tally);
-            self.received += tally.count;
         }
+        reply.samples.iter().for_each(|sample| self.tallies[sample.arm].add(sample.tally));
+        self.received = added;
         self.log.push(event);
         Ok(())
     }

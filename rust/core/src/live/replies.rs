@@ -25,20 +25,47 @@ pub fn counted(table: &Table, arms: &[usize]) -> Result<Vec<Request>> {
     Ok(counts.into_iter().collect())
 }
 
-/// One sample for each arm that occurs, in the order of the arms.
-pub fn from_values(table: &Table, noise: &dyn Noise, arms: &[usize], values: &[f64]) -> Result<Vec<Sample>> {
+/// What one event reports.
+#[derive(Default)]
+pub struct Reply {
+    /// One for each arm that occurs, in the order of the arms.
+    pub samples: Vec<Sample>,
+    /// The (arm, slot) of each row of the worksheet, if they are named.
+    pub slots: Vec<(usize, u64)>,
+    /// Whether the spread within each arm is unknown.
+    pub hides_spread: bool,
+}
+
+pub fn slots_of(arms: &[usize], slots: &[u64]) -> Result<Vec<(usize, u64)>> {
+    require!(
+        slots.is_empty() || slots.len() == arms.len(),
+        "arms has {} entries but slots has {}",
+        arms.len(),
+        slots.len()
+    );
+    Ok(arms.iter().copied().zip(slots.iter().copied()).collect())
+}
+
+/// What is wrong with a value, if anything is.
+pub fn refusal(noise: &dyn Noise, value: f64) -> Option<String> {
+    match value.abs() <= MAX_MAGNITUDE {
+        true => noise.refusal(value).map(|reason| format!("is {value}, {reason}")),
+        false => Some(format!("is {value:?}; numbers must be finite and at most {MAX_MAGNITUDE:e} in size")),
+    }
+}
+
+pub fn from_values(table: &Table, noise: &dyn Noise, arms: &[usize], values: &[f64]) -> Result<Reply> {
     require!(arms.len() == values.len(), "arms has {} entries but values has {}", arms.len(), values.len());
-    check_numbers(values, |at| format!("values[{at}]"))?;
     let mut tallies = BTreeMap::<usize, Tally>::new();
     for (at, (&arm, &value)) in arms.iter().zip(values).enumerate() {
-        noise.refusal(value).map_or(Ok(()), |reason| Err(invalid!("values[{at}] is {value}, {reason}")))?;
+        refusal(noise, value).map_or(Ok(()), |reason| Err(invalid!("values[{at}] {reason}")))?;
         tallies.entry(index(table, at, arm)?).or_default().add(Tally::one(value));
     }
-    Ok(tallies.into_iter().map(|(arm, tally)| Sample { arm, tally }).collect())
+    Ok(Reply { samples: tallies.into_iter().map(|(arm, tally)| Sample { arm, tally }).collect(), ..Reply::default() })
 }
 
 /// An entry for each arm.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Totals {
     pub counts: Vec<i64>,
@@ -57,7 +84,7 @@ impl Totals {
     }
 
     /// `earlier` are the experiment's measurements so far.
-    pub(super) fn samples(&self, table: &Table, noise: &dyn Noise, earlier: &[Tally]) -> Result<Vec<Sample>> {
+    pub(super) fn reply(&self, table: &Table, noise: &dyn Noise, earlier: &[Tally]) -> Result<Reply> {
         let squares = self.sums_of_squares.as_ref();
         for (name, len) in [
             ("counts", self.counts.len()),
@@ -92,6 +119,6 @@ impl Totals {
                 })?;
             samples.extend((count > 0).then_some(Sample { arm, tally }));
         }
-        Ok(samples)
+        Ok(Reply { samples, slots: Vec::new(), hides_spread: squares.is_none() })
     }
 }

@@ -9,6 +9,21 @@ pub fn size_of(batch: &[Request]) -> u64 {
     batch.iter().fold(0, |size, request| size.saturating_add(request.1))
 }
 
+/// Adds `more` to a list that is sorted by arm.
+pub fn merge(requests: &mut Vec<Request>, more: &[Request]) {
+    for &(arm, count) in more {
+        match requests.binary_search_by_key(&arm, |request| request.0) {
+            Ok(at) => requests[at].1 += count,
+            Err(at) => requests.insert(at, (arm, count)),
+        }
+    }
+}
+
+/// The count of `arm` in a list that is sorted by arm.
+pub fn requested(requests: &[Request], arm: usize) -> u64 {
+    requests.binary_search_by_key(&arm, |request| request.0).map_or(0, |at| requests[at].1)
+}
+
 /// The requests of a vector of counts.
 pub fn requests(counts: &[u64]) -> Vec<Request> {
     counts.iter().copied().enumerate().filter(|&(_, count)| count > 0).collect()
@@ -21,6 +36,15 @@ pub enum Origin {
     FixedDesign,
     /// The counts may have followed the values.
     Adaptive,
+    /// The question or the model was chosen after the values were seen, so they are evidence under no test.
+    Foreknown,
+}
+
+impl Origin {
+    /// Whether the counts, and the comparisons, were fixed before the values.
+    pub fn is_planned(self) -> bool {
+        matches!(self, Self::Asked | Self::FixedDesign)
+    }
 }
 
 /// What has been asked for and has not yet become evidence.
@@ -40,6 +64,15 @@ pub struct Observations {
     pub samples: Vec<Sample>,
     /// The numbers that were reported: a total with no sum of squares is one.
     pub readings: u64,
+    /// The measurements that were given up, and the share of each arm in a period of traffic.
+    pub dropped: Vec<Request>,
+    pub shares: Option<Vec<f64>>,
+}
+
+impl Observations {
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, samples: Vec::new(), readings: 0, dropped: Vec::new(), shares: None }
+    }
 }
 
 pub fn count_of(samples: &[Sample]) -> u64 {

@@ -77,6 +77,16 @@ impl Fit {
         })
     }
 
+    /// Whether the data can estimate each of `rows`.
+    pub fn estimable(&self, rows: &Rows) -> Vec<bool> {
+        let mut scratch = Vector::zeros(rows.dimension());
+        let is_known = |row: usize| match rows.is_diagonal() {
+            true => self.seen[row] > 0.0,
+            false => self.rank == rows.dimension() || self.variance(&rows.row(row), &mut scratch).is_some(),
+        };
+        (0..rows.len()).map(is_known).collect()
+    }
+
     /// V⁺y, from what [`Self::variance`] left.
     pub fn unwhiten(&self, whitened: &Vector, out: &mut Vector) {
         self.map.weighted_sum(whitened, out);

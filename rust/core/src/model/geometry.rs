@@ -18,7 +18,7 @@ const RANK_TOLERANCE: f64 = 3e-14;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Row(pub usize);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Geometry {
     /// Diagonal when the arms are linearly independent.
     pub arms: Arc<Rows>,
@@ -46,6 +46,9 @@ pub struct Geometry {
 impl Geometry {
     /// If means are compared by their `ratio`, an answer that is that multiple of another is no rival of it.
     pub fn new(features: &Features, scales: Vec<f64>, ratio: Option<f64>) -> Result<Self> {
+        if features.arms.is_identity() {
+            return Ok(Self::independent(&scales, (0..scales.len()).collect()));
+        }
         let length = |arm: usize| features.arms.row(arm).iter().map(|v| v * v).sum::<f64>().sqrt() / scales[arm];
         let longest_arm = (0..scales.len()).map(length).fold(0.0, f64::max);
         let offsets = Offsets::find(&features.arms);
@@ -98,6 +101,42 @@ impl Geometry {
             map,
             offsets,
         })
+    }
+
+    /// Each arm has a mean of its own, and is the answer of the same number. `arm_of_row` are the user's answers.
+    pub fn independent(scales: &[f64], arm_of_row: Vec<usize>) -> Self {
+        let (len, unit) = (scales.len(), scales.iter().copied().fold(0.0, f64::max));
+        let (arms, entries) =
+            (Arc::new(Rows::diagonal(Vector::filled(len, 1.0))), Vector::from_fn(len, |arm| scales[arm] / unit));
+        let is_even = entries.iter().all(|&entry| entry == 1.0);
+        let mut row_of_answer = vec![0; len];
+        arm_of_row.iter().enumerate().rev().for_each(|(row, &arm)| row_of_answer[arm] = row);
+        Self {
+            answers: if is_even { Arc::clone(&arms) } else { Arc::new(Rows::diagonal(entries.clone())) },
+            arms,
+            unit,
+            inverse_scales: scales.iter().map(|scale| 1.0 / scale).collect(),
+            basis: (0..len).collect(),
+            longest_arm: 1.0 / scales.iter().copied().fold(f64::MAX, f64::min),
+            row_of_answer,
+            answer_of_row: arm_of_row,
+            means_are_measurable: true,
+            void_rivals: None,
+            map: Rows::diagonal(entries),
+            offsets: None,
+        }
+    }
+
+    /// Whether adding one number to every arm's mean keeps to the model, and adds the same to every answer's.
+    pub fn has_free_level(&self) -> bool {
+        let (ones, mut level) = (
+            Vector::from_fn(self.arms.len(), |arm| self.inverse_scales[arm] * self.unit),
+            Vector::zeros(self.dimension()),
+        );
+        self.arms.weighted_sum(&ones, &mut level);
+        let (arms, answers) = (self.arms.projected(&level), self.answers.projected(&level));
+        arms.iter().zip(ones.iter()).all(|(found, one)| (found / one - 1.0).abs() < 1e-7)
+            && answers.iter().all(|rise| (rise - answers[0]).abs() < 1e-7)
     }
 
     /// d: the rank of the arms.

@@ -29,7 +29,7 @@ impl History {
     }
 
     pub fn add(&mut self, samples: &[Sample], origin: Origin) {
-        let (pooled, is_planned) = (self.pooled, origin != Origin::Adaptive);
+        let (pooled, is_planned) = (self.pooled, origin.is_planned());
         for &Sample { arm, tally } in samples {
             let earlier = self.tallies[arm];
             match self.stages[arm].last_mut() {

@@ -52,34 +52,36 @@ impl Law {
 
     #[inline]
     pub fn measure(&self, count: u64, random: &mut Random) -> Tally {
-        // Two numbers come back in registers. A tally would come through memory, and stall the next round.
-        let (mean, spread) = match *self {
+        match *self {
             Self::Gaussian { mean, sigma } if count == 1 => {
-                (mean + sigma * random.sample::<f64, _>(StandardNormal), 0.0)
+                Tally::one(mean + sigma * random.sample::<f64, _>(StandardNormal))
             }
-            _ => self.mean_and_spread(count, random),
-        };
-        Tally { count, mean, spread }
+            // Three numbers come back apart. A whole tally would come through memory, and stall the next round.
+            _ => {
+                let Tally { mean, spread, cubes, .. } = self.draw(count, random);
+                Tally { count, mean, spread, cubes }
+            }
+        }
     }
 
+    /// Gaussian values get no skew.
     #[inline(never)]
-    fn mean_and_spread(&self, count: u64, random: &mut Random) -> (f64, f64) {
-        let tally = match *self {
+    fn draw(&self, count: u64, random: &mut Random) -> Tally {
+        match *self {
             Self::Gaussian { mean, sigma } => {
                 let mean = mean + sigma / (count as f64).sqrt() * random.sample::<f64, _>(StandardNormal);
                 let squares = random.sample(ChiSquared::new(count as f64 - 1.0).expect("the count is above 1"));
-                Tally { count, mean, spread: sigma * sigma * squares }
+                Tally::new(count, mean, sigma * sigma * squares)
             }
             Self::Points(points) if count == 1 => Tally::one(
                 points.iter().find(|point| point.1 >= 1.0 || random.random::<f64>() < point.1).unwrap_or(&points[2]).0,
             ),
             Self::Points(points) => points.iter().fold(Tally::default(), |mut tally, &(value, chance)| {
                 let hits = random.sample(Binomial::new(count - tally.count, chance).expect("the chance is in [0, 1]"));
-                tally.add(Tally { count: hits, mean: value, spread: 0.0 });
+                tally.add(Tally::new(hits, value, 0.0));
                 tally
             }),
-        };
-        (tally.mean, tally.spread)
+        }
     }
 }
 

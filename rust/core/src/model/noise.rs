@@ -25,11 +25,37 @@ pub trait Noise: Debug + Send + Sync {
     /// A reported total as a tally, or what is wrong with it.
     fn tally(&self, total: Total) -> std::result::Result<Tally, &'static str>;
 
+    /// The fewest values of an arm that let a batch say anything of it.
+    fn least_count(&self) -> u64 {
+        1
+    }
+
+    /// The size below which a batch of values like these would mislead the bets.
+    fn least_batch(&self, _tallies: &[Tally]) -> u64 {
+        0
+    }
+
     /// Revises the guesses for the next batch. Any guess is valid.
     fn guess(&self, _pooled: &Pooled, _guesses: &mut Guesses) {}
 
     /// What a bet must know of one batch. `fit` is the batch's own, weighted by the `guesses` made before it.
     fn spread(&self, geometry: &Geometry, samples: &[Sample], fit: &Fit, guesses: &Guesses) -> Box<dyn Spread>;
+
+    /// What a stop must still wait for, once the bets have settled the comparison Σ multiple·mean + `offset` ≥ 0.
+    /// All is in the user's units. A wait only delays a stop, so it needs no proof.
+    fn wait(&self, _terms: [(&Tally, f64); 2], _offset: f64, _delta: f64) -> Option<Wait> {
+        None
+    }
+
+    /// What a reader of the result should know of these values.
+    fn remark(&self, _tallies: &[Tally]) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether it assumes anything that [`Self::fault`] could contradict.
+    fn is_checked(&self) -> bool {
+        false
+    }
 
     /// Why the data contradict this noise, if they do.
     fn fault(&self, _data: &Checked) -> Option<String> {
@@ -66,9 +92,18 @@ pub struct Pooled<'a> {
     pub geometry: &'a Geometry,
     pub tallies: &'a [Tally],
     pub total: u64,
-    pub fit: &'a Fit,
-    /// The residual sum of squares.
+    /// Each arm's fitted mean, in units of its noise scale.
+    pub fitted: &'a Vector,
+    /// The residual sum of squares, and its degrees of freedom.
     pub squares: f64,
+    pub freedom: f64,
+}
+
+/// The values that each of two arms should have before a stop, and why.
+#[derive(Clone, Copy, Debug)]
+pub struct Wait {
+    pub counts: [f64; 2],
+    pub reason: &'static str,
 }
 
 /// What the model check has seen.
@@ -77,6 +112,8 @@ pub struct Checked<'a> {
     pub arms: &'a Table,
     pub samples: &'a [Sample],
     pub history: &'a History,
+    /// Each arm's values before the batches' levels were taken out, if all their squares are known.
+    pub raw: Option<&'a [Tally]>,
     /// See [`Observations::readings`].
     pub readings: f64,
 }

@@ -10,7 +10,7 @@ use super::{Features, Table};
 /// A column whose range is below this share of its size has an offset.
 const NARROW: f64 = 1e-2;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Offsets {
     /// A column that is the same on all arms, and that value.
     intercept: (usize, f64),

@@ -21,6 +21,10 @@ fn unless(holds: bool, reason: &'static str) -> Checked<()> {
 }
 
 impl Total {
+    fn with(self, mean: f64, spread: f64) -> Tally {
+        Tally { count: self.count, mean, spread, cubes: if self.count > 2 { f64::NAN } else { 0.0 } }
+    }
+
     pub fn with_squares(self) -> Checked<Self> {
         unless(self.squares.is_some(), "lack a spread: sums_of_squares is required with Gaussian() and Bounded noise")?;
         Ok(self)
@@ -34,21 +38,21 @@ impl Total {
             return Ok(Tally::default());
         }
         let (mean, most) = (self.sum / size, if count == 1 { 0.0 } else { f64::INFINITY });
-        let Some((low, high)) = range else { return Ok(Tally { count, mean, spread: most }) };
+        let Some((low, high)) = range else { return Ok(self.with(mean, most)) };
         let slack = ROUNDING * size.sqrt() * low.abs().max(high.abs());
         unless(
             (low - slack..=high + slack).contains(&mean),
             "are impossible: their mean is outside the noise's range",
         )?;
         let mean = mean.clamp(low, high);
-        Ok(Tally { count, mean, spread: most.min(size * (high - mean) * (mean - low)) })
+        Ok(self.with(mean, most.min(size * (high - mean) * (mean - low))))
     }
 
     /// Without the squares, the spread is taken for 0.
     pub fn tally(self, range: Option<(f64, f64)>) -> Checked<Tally> {
-        let (Tally { count, mean, spread: most }, Self { sum, variance, .. }) = (self.widest(range)?, self);
+        let (Tally { count, mean, spread: most, .. }, Self { sum, variance, .. }) = (self.widest(range)?, self);
         let size = count as f64;
-        let Some(squares) = self.squares else { return Ok(Tally { count, mean, spread: 0.0 }) };
+        let Some(squares) = self.squares else { return Ok(self.with(mean, 0.0)) };
         // Totals that were kept in single precision are off by more than rounding here, but are not impossible.
         let (spread, error, leeway) = (squares - sum * mean, ROUNDING * squares.abs(), 1e-6 * squares.abs());
         unless(spread >= -leeway, "are impossible: the sum of squares is below sum²/count")?;
@@ -64,6 +68,6 @@ impl Total {
             count == 1 || is_exact || doubt <= 0.01 * yardstick,
             "have lost their spread to rounding; subtract a constant from the values, or tell them one by one",
         )?;
-        Ok(Tally { count, mean, spread: if is_exact { 0.0 } else { (spread.max(0.0) + doubt).min(most) } })
+        Ok(self.with(mean, if is_exact { 0.0 } else { (spread.max(0.0) + doubt).min(most) }))
     }
 }

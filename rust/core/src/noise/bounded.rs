@@ -52,9 +52,9 @@ impl Noise for Bounded {
     }
 
     /// Shrinks each arm's variance towards the common one, the more so the rarer a full-range outcome is.
-    fn guess(&self, &Pooled { geometry, tallies, total, fit, squares }: &Pooled, guesses: &mut Guesses) {
-        let common = (squares + 2.0) / (total as f64 - fit.rank as f64 + 2.0);
-        let (fitted, prior) = (geometry.arms.projected(&fit.parameter), 8.0 / common.min(1.0));
+    fn guess(&self, &Pooled { geometry, tallies, total, fitted, squares, freedom }: &Pooled, guesses: &mut Guesses) {
+        let common = (squares + 2.0) / (freedom + 2.0);
+        let prior = 8.0 / common.min(1.0);
         let inset = (self.high - self.low) / (2.0 + total as f64);
         for (arm, tally) in tallies.iter().enumerate() {
             let scale = geometry.inverse_scales[arm];

@@ -26,10 +26,14 @@ impl Noise for CommonSigma {
         Box::new(Residuals(fit.residual_squares(geometry, samples)))
     }
 
+    fn is_checked(&self) -> bool {
+        true
+    }
+
     fn fault(&self, data: &Checked) -> Option<String> {
         let (arm, ratio) = unequal_noise(data)?;
         Some(format!(
-            "The noise is unequal: arm {} varies {ratio:.1} times as much as the others. Declare a sigma for each arm, or Bounded noise.",
+            "The noise is unequal: arm {} varies {ratio:.1} times as much as the others. An exact model has one sigma: declare one for each arm, or Bounded noise, or leave out exact_model.",
             data.arms.label(arm)
         ))
     }

@@ -2,7 +2,7 @@
 
 use crate::capacity::MAX_MAGNITUDE;
 use crate::error::{Result, require};
-use crate::evidence::checks::{excess_noise, sub_gaussian_evidence};
+use crate::evidence::checks::{excess_noise, frozen_arm, sub_gaussian_evidence};
 use crate::model::{
     Checked, Fit, Geometry, Guesses, Law, Noise, Risk, Sample, Shape, Spread, Tails, Tally, Total, Weighing,
 };
@@ -38,7 +38,17 @@ impl Noise for KnownSigma {
         Box::new(Unit)
     }
 
+    fn is_checked(&self) -> bool {
+        true
+    }
+
     fn fault(&self, data: &Checked) -> Option<String> {
+        if let Some(arm) = frozen_arm(data) {
+            return Some(format!(
+                "The repeats of arm {} never vary, which the declared sigma rules out. If they come from a cache, measure afresh.",
+                data.arms.label(arm)
+            ));
+        }
         let ratio = excess_noise(data)?;
         Some(format!(
             "The noise is understated: repeated measurements vary {ratio:.1} times as much as the declared sigma."

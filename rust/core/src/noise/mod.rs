@@ -3,6 +3,7 @@
 mod bounded;
 mod common_sigma;
 mod known_sigma;
+mod own_sigmas;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use crate::model::Noise;
 use bounded::Bounded;
 use common_sigma::CommonSigma;
 use known_sigma::KnownSigma;
+use own_sigmas::OwnSigmas;
 
 /// What the user says of the noise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,10 +31,12 @@ pub enum NoiseConfig {
 }
 
 impl NoiseConfig {
-    pub fn model(&self) -> Arc<dyn Noise> {
+    /// One σ for all arms is part of an exact model.
+    pub fn model(&self, is_exact: bool) -> Arc<dyn Noise> {
         match *self {
             Self::Gaussian { sigma: Some(ref sigma) } => Arc::new(KnownSigma(sigma.clone())),
-            Self::Gaussian { sigma: None } => Arc::new(CommonSigma),
+            Self::Gaussian { sigma: None } if is_exact => Arc::new(CommonSigma),
+            Self::Gaussian { sigma: None } => Arc::new(OwnSigmas),
             Self::Bounded { low, high } => Arc::new(Bounded { low, high, is_binary: false }),
             Self::Bernoulli => Arc::new(Bounded { low: 0.0, high: 1.0, is_binary: true }),
         }

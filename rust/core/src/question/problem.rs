@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::{Claim, Goal, Pair, Question};
+use crate::error::{Result, invalid, require};
+use crate::linalg::{Span, Vector};
 use crate::model::{Geometry, Noise};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Problem {
     pub geometry: Geometry,
     pub goal: Goal,
@@ -13,11 +15,62 @@ pub struct Problem {
     pub noise: Arc<dyn Noise>,
     /// δ.
     pub delta: f64,
+    /// Whether a certificate rests on the features. If not, each arm has a mean of its own in `geometry`.
+    pub is_exact: bool,
+    /// The same under the user's features, if they only guide.
+    pub guide: Option<Arc<Problem>>,
+    /// Whether each batch has a level of its own.
+    pub has_levels: bool,
+    /// The answers that may be chosen, and the arms that may be measured.
+    pub contends: Vec<bool>,
+    pub is_offered: Vec<bool>,
 }
 
 impl Problem {
     pub fn comparisons(&self, claim: &Claim) -> Vec<Pair> {
-        self.question.comparisons(claim, self.answers.len())
+        let mut pairs = self.question.comparisons(claim, self.answers.len());
+        pairs.retain(|pair| self.contends[pair.answer] && self.contends[pair.rival]);
+        pairs
+    }
+
+    pub fn contenders(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.contends.len()).filter(|&answer| self.contends[answer])
+    }
+
+    /// The guide, if its arms share anything.
+    pub fn formula(&self) -> Option<&Arc<Problem>> {
+        self.guide.as_ref().filter(|guide| !guide.arms.is_diagonal())
+    }
+
+    /// Gives those that do not contend the worst of means.
+    pub fn sink_outsiders(&self, means: &mut Vector) {
+        let worst = -1e100 * self.goal.sign();
+        means.iter_mut().zip(&self.contends).filter(|it| !it.1).for_each(|it| *it.0 = worst);
+    }
+
+    /// The same problem without an arm, or an answer, or both.
+    pub fn without(&self, arm: Option<usize>, answer: Option<usize>) -> Result<Self> {
+        let mut rest = self.clone();
+        arm.inspect(|&arm| rest.is_offered[arm] = false);
+        answer.or(arm.filter(|_| self.answers.is_diagonal())).inspect(|&answer| rest.contends[answer] = false);
+        let first = rest.contenders().next().ok_or_else(|| invalid!("no other answer would be left"))?;
+        require!(rest.is_offered.contains(&true), "no other arm would be left");
+        if !self.answers.is_diagonal() {
+            let offered = (0..self.arms.len()).filter(|&arm| rest.is_offered[arm]);
+            let (span, mut direction) =
+                (Span::of(&offered.map(|arm| self.arms.row(arm)).collect::<Vec<_>>())?, self.answers.row(0));
+            for other in rest.contenders().filter(|&other| other != first) {
+                self.goal.direction(&self.answers, first, other, &mut direction);
+                let outside = span.residual(&direction);
+                require!(
+                    Span::negligible(outside.dot(&outside), direction.dot(&direction)),
+                    "the other arms could not compare answers {} and {}; retire one of those first",
+                    self.row_of(first).0,
+                    self.row_of(other).0
+                );
+            }
+        }
+        Ok(rest)
     }
 }
 

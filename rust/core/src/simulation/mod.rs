@@ -42,6 +42,7 @@ pub struct Instance {
 impl Instance {
     pub fn new(features: Features, mu: Vec<f64>, draws: Draws) -> Result<Self> {
         features.check()?;
+        require!(!features.arms.is_identity(), "an instance needs its arms as numbers");
         require!(
             mu.len() == features.arms.columns,
             "mu has {} entries but arms has {} columns",
@@ -51,7 +52,7 @@ impl Instance {
         check_numbers(&mu, |at| format!("mu[{at}]"))?;
         let means: Vec<f64> = (0..features.arms.len()).map(|arm| mean(&features.arms, arm, &mu).0).collect();
         check_numbers(&means, |arm| format!("the mean that mu gives arm {arm}"))?;
-        let noise = draws.noise.model();
+        let noise = draws.noise.model(true);
         let (low, high) = noise.range().unwrap_or((f64::MIN / 2.0, f64::MAX / 2.0));
         let law = |(arm, (mean, scale)): (usize, (f64, f64))| {
             require!(
@@ -96,7 +97,12 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new(instance: Arc<Instance>, settings: &Settings) -> Result<Self> {
-        let problem = Arc::new(settings.problem(&instance.features)?);
+        // An exact model has one Gaussian σ, which an instance need not have.
+        let scales = instance.noise.scales(instance.laws.len())?;
+        let has_one_sigma = instance.noise.tails() == Tails::Gaussian && scales.iter().all(|&it| it == scales[0]);
+        let is_exact = settings.exact_model && (has_one_sigma || settings.noise.model(true).tails() != Tails::Unscaled);
+        let settings = &Settings { exact_model: is_exact, ..settings.clone() };
+        let problem = Arc::new(settings.problem(&instance.features, !is_exact)?);
         if let Some((low, high)) = problem.noise.range() {
             let fits = instance.noise.range().is_some_and(|(least, most)| low <= least && most <= high);
             require!(fits, "assume: the instance's outcomes do not all lie in [{low}, {high}]");
@@ -104,7 +110,8 @@ impl Simulation {
         let answers = instance.features.answers();
         let truths: Vec<_> =
             (0..problem.answers.len()).map(|at| mean(answers, problem.row_of(at).0, &instance.mu)).collect();
-        let means = Vector::from_fn(truths.len(), |answer| truths[answer].0 / problem.unit);
+        let mut means = Vector::from_fn(truths.len(), |answer| truths[answer].0 / problem.unit);
+        problem.sink_outsiders(&mut means);
         let best = problem.goal.greedy(&means);
         require!(
             !problem.goal.is_undefined_at(means[best]),
@@ -157,19 +164,9 @@ impl Simulation {
             AnyEngine::Batched(engine) => self.drive(&mut **engine, seed, tracing)?,
         };
         let verdict = engine.verdict().cloned();
-        let mut report = Report {
-            status: if verdict.is_some() { Status::Stopped } else { Status::Budget },
-            tallies: engine.tallies().to_vec(),
-            batches,
-            seed,
-            correct: None,
-            note: None,
-            trace: (tracing != Tracing::Off).then_some(trace),
-            problem: Arc::clone(problem),
-            engine,
-            verdict,
-            fixed_eps: None,
-        };
+        let status = if verdict.is_some() { Status::Stopped } else { Status::Budget };
+        let trace = (tracing != Tracing::Off).then_some(trace);
+        let mut report = Report { verdict, trace, ..Report::new(problem, engine, status, batches, seed) };
         let holds =
             |pair: &Pair| problem.goal.margin(self.means[pair.answer], self.means[pair.rival]) >= -self.rounding;
         report.correct = Some(problem.comparisons(&report.claim()?).iter().all(holds));

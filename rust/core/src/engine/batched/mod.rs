@@ -1,6 +1,8 @@
 //! Batched: the arms of a batch are fixed before its values are seen, so one e-value per comparison suffices,
 //! and the price of the proof does not grow with K or d. docs/guarantee.md has the proof.
 
+mod findings;
+mod guide;
 mod plan;
 mod planner;
 mod pool;
@@ -9,22 +11,23 @@ mod tuning;
 
 use std::sync::Arc;
 
-use super::{Details, Engine, Findings, Standing, Terms, Traced};
+use super::{Engine, Findings};
 use crate::capacity::MAX_SAMPLES;
+use crate::design::top_up;
 use crate::error::{Result, require};
 use crate::evidence::betting::{Book, OpenClaim, Record};
-use crate::evidence::inversion::Pick;
-use crate::model::{Origin, Outstanding, Request, Sample, Tally, count_of};
-use crate::question::{Claim, Pair, Problem};
+use crate::model::{Origin, Outstanding, Request, Sample, count_of, merge};
+use crate::question::{Claim, Problem};
+use crate::random::generic_weight;
 use plan::Plan;
-use planner::{Caution, Planner, least_size};
+use planner::{Caution, Planner, least_size, waits};
 use pool::Pool;
 use reserve::Reserve;
 use serde::{Deserialize, Serialize};
 use tuning::Tuning;
 
-/// A full trace has the stakes of the pairs among this many answers.
-const TRACED_ANSWERS: usize = 32;
+/// One of the scout's pulls in this many goes to an arm that was measured least, so that a misfit shows.
+const PROBING_PERIOD: u64 = 8;
 /// Open claims of former candidates are dropped once they hold this many open comparisons in all.
 const SPARE_COMPARISONS: usize = 20_000;
 /// A batch is at least this share of the evidence so far, which keeps the number of records logarithmic.
@@ -55,6 +58,10 @@ pub struct Batched {
     planner: Planner,
     /// Kept until the data change.
     plan: Option<(Caution, Arc<Plan>)>,
+    verdict: Option<Claim>,
+    /// Batched under the guide's formula. It plans until its own test stops, or the formula is doubted.
+    scout: Option<Box<Batched>>,
+    has_scout_stopped: bool,
 }
 
 impl Batched {
@@ -62,6 +69,7 @@ impl Batched {
         for (name, value) in [("max_batches", config.max_batches), ("batch_size", config.batch_size)] {
             require!(value.is_none_or(|value| (1..=MAX_SAMPLES).contains(&value)), "{name} must be between 1 and 1e15");
         }
+        let scouting = BatchedConfig { max_batches: None, batch_size: None, ..*config };
         let mut engine = Self {
             config: *config,
             has_budget,
@@ -73,11 +81,12 @@ impl Batched {
             claims: Vec::new(),
             planner: Planner::new(problem, config.tuning)?,
             plan: None,
+            verdict: None,
+            scout: problem.formula().map(|formula| Self::new(formula, &scouting, false).map(Box::new)).transpose()?,
+            has_scout_stopped: false,
             problem: Arc::clone(problem),
         };
-        if problem.answers.len() == 1 {
-            engine.claims.push(engine.book.open(Claim(vec![0]))?);
-        }
+        engine.review()?;
         let is_sized =
             engine.has_budget || config.batch_size.is_some() || engine.plan_for(Caution::Last)?.need.is_finite();
         require!(
@@ -87,11 +96,44 @@ impl Batched {
         Ok(engine)
     }
 
+    /// Goes on with the bets of `earlier`, whose answers are the first of this one's, on the same batches.
+    pub fn take_bets_of(&mut self, earlier: &Self) -> Result<()> {
+        let has_new_answers = self.problem.answers.len() > earlier.problem.answers.len();
+        (self.book, self.reserve) = (earlier.book.moved_to(&self.problem, has_new_answers), earlier.reserve.clone());
+        if has_new_answers {
+            self.reserve.left = 1.0;
+        }
+        (self.plan, self.claims) = (None, Vec::new());
+        self.review()
+    }
+
+    /// Goes on with fewer arms or answers. The bets stand.
+    pub fn narrow_to(&mut self, problem: &Arc<Problem>) -> Result<()> {
+        (self.planner, self.book) = (Planner::new(problem, self.config.tuning)?, self.book.moved_to(problem, false));
+        (self.problem, self.plan, self.claims, self.scout) = (Arc::clone(problem), None, Vec::new(), None);
+        self.pool.revise(problem)?;
+        self.review()
+    }
+
+    /// The scout, unless the batches are too few to spend this one on it.
+    fn scout(&mut self, outstanding: Outstanding) -> Option<&mut Self> {
+        let spare = if self.pool.candidates.is_empty() { 1 } else { 2 };
+        let has_time = self.batches_left(outstanding).is_none_or(|left| left > spare);
+        self.scout.as_deref_mut().filter(|_| has_time)
+    }
+
+    /// The smallest batch for a plan. With a mean for each arm it need only cover those still in play.
+    fn least_for(&self, plan: &Plan) -> u64 {
+        let (problem, all) = (&self.problem, least_size(&self.problem) * self.problem.noise.least_count());
+        let in_play = (3 * plan.support(problem).count() as u64).div_ceil(2) * self.problem.noise.least_count();
+        (if problem.is_exact { all } else { in_play.max(self.pool.total / 20).min(all) }).max(self.least_step())
+    }
+
     fn plan_for(&mut self, caution: Caution) -> Result<Arc<Plan>> {
         if let Some((_, plan)) = self.plan.as_ref().filter(|(kept, _)| *kept == caution) {
             return Ok(Arc::clone(plan));
         }
-        let plan = self.planner.plan(&self.problem, &self.pool, &self.claims, self.reserve.left, caution)?;
+        let plan = self.planner.plan(&self.problem, &self.pool, &self.claims, &self.reserve, caution)?;
         self.plan = Some((caution, Arc::clone(&plan)));
         Ok(plan)
     }
@@ -137,20 +179,31 @@ impl Batched {
             self.claims.push(open_claim?);
         }
         self.claims.append(&mut former);
+        let (problem, pool) = (&self.problem, &self.pool);
+        let mut settled = self.claims.iter().filter(|it| it.open.is_empty() && pool.has_defined_goal());
+        self.verdict = match problem.contenders().take(2).collect::<Vec<_>>() {
+            only if only.len() == 1 => Some(Claim(only)),
+            _ => settled.find(|it| waits(problem, pool, &it.claim).is_none()).map(|it| it.claim.clone()),
+        };
         Ok(())
     }
 }
 
 impl Engine for Batched {
     fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64> {
-        let done = self.pool.total as f64;
-        let least = least_size(&self.problem).max(self.least_step());
-        let left = self.batches_left(outstanding);
+        let (done, left, tuning) = (self.pool.total as f64, self.batches_left(outstanding), self.config.tuning);
+        let scouted = self.scout(outstanding).map(|scout| scout.wanted(room, outstanding)).transpose()?;
+        let plan = if scouted.is_some() { Arc::clone(&self.planner.opening) } else { self.plan_for(Caution::Hopeful)? };
+        let least = scouted.unwrap_or_else(|| self.least_for(&plan));
         if let Some(size) = self.config.batch_size {
             return Ok((size * least.div_ceil(size).min(left.unwrap_or(u64::MAX))).min(room));
         }
-        let need = self.plan_for(Caution::Hopeful)?.need;
-        let mut size = (self.config.tuning.share_of_need * need).min(self.config.tuning.most_growth * done);
+        let mut size =
+            if scouted.is_some() { 0.0 } else { (tuning.share_of_need * plan.need).min(tuning.most_growth * done) };
+        if self.problem.noise.least_count() > 1 && scouted.is_none() {
+            // A batch that is studentised by a few values is biased by skew, and many such would add that up.
+            size = size.max(plan.need.min(tuning.studentised_growth * done));
+        }
         if let Some(left) = left {
             size = size.max(self.rationed_size(left, room)?);
         }
@@ -163,106 +216,68 @@ impl Engine for Batched {
             Some(_) if size > 2 * self.pool.total => Caution::Wary,
             _ => Caution::Hopeful,
         };
-        let earlier = if self.pool.total == 0 { outstanding.counts } else { &[] };
-        *batch = self.plan_for(caution)?.round(&self.problem, size, earlier)?;
+        let (problem, asked) = (Arc::clone(&self.problem), self.pool.total + outstanding.counts.iter().sum::<u64>());
+        let committed = |pool: &Pool| -> Vec<u64> {
+            pool.tallies
+                .iter()
+                .enumerate()
+                .map(|(arm, it)| it.count + outstanding.counts.get(arm).unwrap_or(&0))
+                .collect()
+        };
+        if let Some(scout) = self.scout(outstanding) {
+            let probes =
+                if asked == 0 { 0 } else { (asked + size) / PROBING_PERIOD - asked / PROBING_PERIOD }.min(size - 1);
+            scout.plan(size - probes, outstanding, batch)?;
+            let weights: Vec<f64> =
+                (0..problem.arms.len()).map(|arm| f64::from(problem.contends[arm]) * generic_weight(arm)).collect();
+            merge(batch, &top_up(&weights, &committed(&self.pool), probes));
+            return Ok(());
+        }
+        let (plan, each) = (self.plan_for(caution)?, problem.noise.least_count());
+        let is_small = problem.has_levels && problem.answers.is_diagonal() && size >= 2 * each;
+        *batch = if is_small && size < each * plan.support(&problem).count() as u64 {
+            plan.round_small(&problem, size, each, &committed(&self.pool), asked)
+        } else {
+            plan.round(&problem, size, each, if self.pool.total == 0 { outstanding.counts } else { &[] })?
+        };
         Ok(())
     }
 
     fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()> {
-        let (size, terms) = (count_of(samples), self.terms());
+        let (size, terms) = (count_of(samples), Findings::terms(self));
         if origin == Origin::Asked {
             self.batches += terms.batches_in(size);
         }
         if size == 0 {
             return Ok(());
         }
-        if origin != Origin::Adaptive {
+        if origin.is_planned() {
             debug_assert!(
                 self.pool.total == self.absorbed,
                 "stakes must be fixed before the batch's values are pooled"
             );
-            let stakes = self.reserve.stake(&self.problem, &self.pool, size, self.batches >= terms.max_batches);
+            let is_last = self.batches >= terms.max_batches;
+            let stakes = self.reserve.stake(
+                &self.problem,
+                &self.pool,
+                size,
+                is_last,
+                self.scout.is_some() && origin == Origin::Asked,
+            );
             self.book.add(Record::new(&self.problem, samples, &self.pool.guesses, stakes)?);
         }
         (self.plan, self.absorbed) = (None, self.absorbed + size);
-        self.pool.add(&self.problem, samples)?;
+        self.pool.level(&self.problem, [samples])?;
+        self.pool.revise(&self.problem)?;
+        if let Some(scout) = &mut self.scout {
+            scout.absorb(samples, origin)?;
+            self.has_scout_stopped = scout.verdict.is_some();
+        }
+        self.scout.take_if(|_| self.has_scout_stopped || self.pool.guide.is_doubted);
         self.review()
     }
 
     fn verdict(&self) -> Option<&Claim> {
-        let finished = self.claims.iter().find(|it| it.open.is_empty())?;
-        (self.problem.answers.len() == 1 || self.pool.has_defined_goal()).then_some(&finished.claim)
-    }
-}
-
-impl Findings for Batched {
-    fn terms(&self) -> Terms {
-        Terms {
-            test: "e-value",
-            is_proved: true,
-            needs_unique_best: self.problem.goal.eps() == 0.0 && self.config.max_batches.is_none(),
-            useful_size: (4 * least_size(&self.problem)).max(32).max(self.least_step()),
-            fixed_size: self.config.batch_size,
-            max_batches: self.config.max_batches.unwrap_or(u64::MAX),
-        }
-    }
-
-    fn tallies(&self) -> &[Tally] {
-        &self.pool.tallies
-    }
-
-    fn leading(&self) -> Option<(Claim, Standing)> {
-        let standings = self.pool.candidates.iter().zip(&self.claims).map(|(candidate, open_claim)| {
-            let settled = (Pair { answer: candidate.answer, rival: candidate.rival }, -self.problem.delta.ln());
-            let (Pair { answer, rival }, evidence) = open_claim.weakest().unwrap_or(settled);
-            (&candidate.claim, Standing { leader: answer, rival, evidence })
-        });
-        let (claim, standing) =
-            standings.reduce(|best, other| if other.1.evidence > best.1.evidence { other } else { best })?;
-        Some((claim.clone(), standing))
-    }
-
-    fn certified_eps(&self, pick: &Pick) -> Result<f64> {
-        if self.book.records.is_empty() || !self.pool.has_defined_goal() {
-            return Ok(f64::INFINITY);
-        }
-        self.book.certified_eps(pick)
-    }
-
-    fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
-        self.book.limits(means)
-    }
-
-    fn forecast(&self) -> Result<Option<f64>> {
-        if self.pool.candidates.is_empty() || self.verdict().is_some() {
-            return Ok(None);
-        }
-        let plan =
-            self.planner.clone().plan(&self.problem, &self.pool, &self.claims, self.reserve.left, Caution::Neutral)?;
-        Ok(plan.need.is_finite().then_some(plan.need))
-    }
-}
-
-impl Traced for Batched {
-    fn boundary(&mut self) -> f64 {
-        -self.problem.delta.ln()
-    }
-
-    /// What was fixed before the last batch, and then what is guessed for the next.
-    fn details(&self) -> Details {
-        let stakes = &self.book.records.last().map(|record| record.stakes.clone()).unwrap_or_default();
-        let answers = &self.problem.answers_by_row()[..self.problem.answers_by_row().len().min(TRACED_ANSWERS)];
-        vec![
-            (
-                "stakes",
-                answers
-                    .iter()
-                    .flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(Pair { answer, rival })))
-                    .collect(),
-            ),
-            ("focus", vec![stakes.focus.floor, stakes.focus.knee]),
-            ("next_precisions", self.pool.guesses.precisions.to_vec()),
-            ("next_centres", self.pool.guesses.centres.to_vec()),
-        ]
+        self.verdict.as_ref()
     }
 }

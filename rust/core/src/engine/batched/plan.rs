@@ -1,11 +1,12 @@
 //! A design for the next batch, and its rounding to whole counts.
 
-use crate::design::top_up;
+use crate::design::{apportion, top_up};
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::{Span, Vector};
 use crate::model::{Request, requests};
 use crate::question::Problem;
+use crate::random::phase;
 
 /// An arm that the design gives fewer pulls than this is light.
 const LEAST_PULLS: f64 = 0.25;
@@ -17,16 +18,56 @@ pub struct Plan {
     pub probe: Vector,
     /// The samples that the design needs to finish; infinite if nothing is known.
     pub need: f64,
+    /// Among independent arms: the one that every open comparison has.
+    pub anchor: Option<usize>,
 }
 
 impl Plan {
+    /// The plan that gives independent arms the pulls that they are `owed`.
+    pub fn of_pulls(owed: Vector, anchor: usize) -> Self {
+        let (need, mut weights) = (owed.sum(), owed.clone());
+        weights.normalise();
+        Self { weights, probe: owed, need, anchor: Some(anchor) }
+    }
+
+    /// The independent arms that an open comparison has.
+    pub fn support(&self, problem: &Problem) -> impl Iterator<Item = usize> {
+        let rounding = 1e-24 * self.probe.dot(&self.probe);
+        (0..self.probe.len()).filter(move |&arm| self.probe[arm].powi(2) > rounding && problem.is_offered[arm])
+    }
+
+    /// A batch of independent arms that is too small for them all. It has the anchor, through which the batches'
+    /// levels compare, and some others. They are drawn by weight with the `seed`, or in an opening by least `counts`.
+    pub fn round_small(&self, problem: &Problem, size: u64, each: u64, counts: &[u64], seed: u64) -> Vec<Request> {
+        let mut others: Vec<usize> = self.support(problem).collect();
+        let anchor = self.anchor.unwrap_or(others[0]);
+        others.retain(|&arm| arm != anchor);
+        // The anchor's best count is about the root of the number of others, times theirs.
+        let slots = (size / each) as f64;
+        let places =
+            (slots - ((slots + 0.25).sqrt() - 0.5).max(slots * self.weights[anchor]).round().max(1.0)).max(1.0) as u64;
+        let (weights, mut batch) =
+            (others.iter().map(|&arm| self.weights[arm]).collect::<Vec<_>>(), vec![0; counts.len()]);
+        let drawn = match self.anchor {
+            Some(_) => apportion(&weights, &vec![0; others.len()], places, |at, pulls| pulls + phase(seed, at)),
+            None => top_up(
+                &vec![1.0; others.len()],
+                &others.iter().map(|&arm| counts[arm] / each).collect::<Vec<_>>(),
+                places,
+            ),
+        };
+        drawn.into_iter().for_each(|(at, count)| batch[others[at]] = each * count);
+        batch[anchor] = size - each * places;
+        requests(&batch)
+    }
+
     /// Whole counts. Arms too light for a pull are left out, and then the fewest are put back that let the
     /// batch measure every open direction exactly: one that it almost spans would gain nothing.
-    /// The spare pulls even out `earlier` batches of the same plan.
-    pub fn round(&self, problem: &Problem, size: u64, earlier: &[u64]) -> Result<Vec<Request>> {
+    /// Independent arms get at least `each`. The spare pulls even out `earlier` batches of the same plan.
+    pub fn round(&self, problem: &Problem, size: u64, each: u64, earlier: &[u64]) -> Result<Vec<Request>> {
         let arms = &problem.arms;
         let least = LEAST_PULLS / size as f64;
-        let mut order: Vec<usize> = (0..arms.len()).collect();
+        let mut order: Vec<usize> = (0..arms.len()).filter(|&arm| problem.is_offered[arm]).collect();
         order.sort_by(|&left, &right| self.weights[right].total_cmp(&self.weights[left]));
         // The light arms' weight must go somewhere: keep as many of them as it would have paid for.
         let heavy = order.partition_point(|&arm| self.weights[arm] >= least);
@@ -37,8 +78,7 @@ impl Plan {
         order.iter().for_each(|&arm| kept[arm] = self.weights[arm]);
         let mut essential = vec![0; arms.len()];
         if arms.is_diagonal() {
-            let rounding = 1e-24 * self.probe.dot(&self.probe);
-            (0..arms.len()).for_each(|arm| essential[arm] = u64::from(self.probe[arm].powi(2) > rounding));
+            self.support(problem).for_each(|arm| essential[arm] = each);
         } else {
             self.spanning_arms(problem, &order)?.into_iter().for_each(|arm| essential[arm] = 1);
         }
@@ -65,9 +105,13 @@ impl Plan {
             interrupt::spend(arms.work())?;
             let missing = span.residual(&self.probe);
             let mut scores = arms.projected(&missing);
-            scores.iter_mut().zip(self.weights.iter()).for_each(|(score, weight)| *score = score.powi(2) * weight);
+            (0..arms.len())
+                .for_each(|arm| scores[arm] *= scores[arm] * self.weights[arm] * f64::from(problem.is_offered[arm]));
             let arm = scores.argmax();
-            if missing.dot(&missing) <= 1e-26 * self.probe.dot(&self.probe) || !span.extend(&arms.row(arm)) {
+            if missing.dot(&missing) <= 1e-26 * self.probe.dot(&self.probe)
+                || scores[arm] == 0.0
+                || !span.extend(&arms.row(arm))
+            {
                 return Ok(chosen);
             }
             chosen.push(arm);

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use super::plan::Plan;
-use super::pool::Pool;
+use super::pool::{Candidate, Pool};
+use super::reserve::Reserve;
 use super::tuning::Tuning;
 use crate::design::{Accuracy, Design, Oracle, Solver, Target};
 use crate::error::Result;
 use crate::evidence::betting::{Direction, OpenClaim, Wealth};
 use crate::linalg::{Factor, Vector};
 use crate::model::Tails;
-use crate::question::{Pair, Problem};
+use crate::question::{Claim, Pair, Problem};
 use crate::random::generic_weight;
 
 /// The standard errors taken off a margin for a last batch, which every rival could spoil.
@@ -30,7 +31,7 @@ pub enum Caution {
 
 #[derive(Clone, Debug)]
 pub struct Planner {
-    opening: Arc<Plan>,
+    pub opening: Arc<Plan>,
     oracle: Oracle,
     tuning: Tuning,
 }
@@ -49,28 +50,38 @@ impl Planner {
     /// The opening design measures all the answers' differences about equally well.
     pub fn new(problem: &Problem, tuning: Tuning) -> Result<Self> {
         let (arms, answers) = (&problem.arms, &problem.answers);
-        let (mut centre, scales) = (Vector::zeros(problem.dimension()), Vector::filled(answers.len(), 1.0));
-        answers.weighted_sum(&Vector::uniform(answers.len()), &mut centre);
+        let (mut centre, scales) =
+            (Vector::zeros(problem.dimension()), Vector::from_fn(answers.len(), |at| f64::from(problem.contends[at])));
+        let (contenders, mut oracle) = (problem.contenders().count(), Oracle::new(problem));
+        answers.weighted_sum(&Vector::from_fn(answers.len(), |at| scales[at] / contenders as f64), &mut centre);
+        oracle.precisions = offered_precisions(problem, &Vector::filled(arms.len(), 1.0), 1.0);
         let mut design = Design::cold(arms.len(), answers.len());
         let mut need = f64::INFINITY;
-        if answers.len() > 1 {
-            let target = Target { rows: answers, centre: &centre, slope: 1.0, scales: &scales, precisions: None };
+        if contenders > 1 {
+            let target = Target {
+                rows: answers,
+                centre: &centre,
+                slope: 1.0,
+                scales: &scales,
+                precisions: oracle.precisions.as_ref(),
+            };
             Solver::new(arms).solve(arms, &target, &mut design, Accuracy::ROUND)?;
         }
         if problem.noise.tails() != Tails::Unscaled && problem.goal.offset() > 0.0 {
             // The worst case: the two answers furthest apart tie, and only ε separates them.
-            let (factor, mut variances) = (Factor::of(arms, &design.weights, 0.0), scales);
+            let (factor, mut variances) = (Factor::of(arms, &design.weights, 0.0), scales.clone());
             factor.norms(answers, &centre, 1.0, &mut variances);
+            variances.multiply(&scales);
             factor.norms(answers, &answers.row(variances.argmax()), 1.0, &mut variances);
-            let shortfall = (answers.len() as f64 / problem.delta).ln() + 1.0;
+            variances.multiply(&scales);
+            let shortfall = (contenders as f64 / problem.delta).ln() + 1.0;
             need = variances.largest() * effort(shortfall, Caution::Last) / problem.goal.offset().powi(2);
         }
-        let probe = Vector::from_fn(problem.dimension(), generic_weight);
-        Ok(Self {
-            opening: Arc::new(Plan { weights: design.weights, probe, need }),
-            oracle: Oracle::new(problem),
-            tuning,
-        })
+        let mut probe = Vector::from_fn(problem.dimension(), generic_weight);
+        if contenders < answers.len() {
+            answers.weighted_sum(&Vector::from_fn(answers.len(), |at| scales[at] * generic_weight(at)), &mut probe);
+        }
+        Ok(Self { opening: Arc::new(Plan { weights: design.weights, probe, need, anchor: None }), oracle, tuning })
     }
 
     /// The plan for whichever candidate is cheapest to finish. `reserve` is the capital still to be staked.
@@ -79,36 +90,77 @@ impl Planner {
         problem: &Problem,
         pool: &Pool,
         claims: &[OpenClaim],
-        reserve: f64,
+        reserve: &Reserve,
         caution: Caution,
     ) -> Result<Arc<Plan>> {
         let precisions = &pool.guesses.precisions;
         let unit = precisions[precisions.argmin()];
-        self.oracle.precisions =
-            (precisions.largest() > unit).then(|| Vector::from_fn(problem.arms.len(), |arm| precisions[arm] / unit));
-        let mut best: Option<Plan> = None;
-        for OpenClaim { open, .. } in &claims[..pool.candidates.len()] {
-            let to_beat = best.as_ref().map_or(f64::INFINITY, |plan| plan.need);
-            let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: to_beat * unit, ..Accuracy::ROUND };
-            // Each chosen answer gets its own design, and they are mixed by what they need.
-            let (mut weights, mut need) = (Vector::zeros(problem.arms.len()), 0.0);
-            for own in open.chunk_by(|left, right| left.0.answer == right.0.answer) {
-                let needs = self.needs(problem, pool, own, reserve * problem.question.capital(), caution);
-                if let Some(design) = self.oracle.allocate(problem, &problem.goal, own[0].0.answer, &needs, accuracy)? {
-                    need += design.upper;
-                    weights.scale(1.0 - design.upper / need);
-                    weights.add_scaled(design.upper / need, &design.weights);
-                }
-            }
-            if need > 0.0 && need / unit < to_beat {
-                best = Some(Plan { weights, probe: probe(problem, open), need: need / unit });
+        self.oracle.precisions = offered_precisions(problem, precisions, unit);
+        let mut best: Option<(Plan, &OpenClaim, &Candidate)> = None;
+        for (open_claim, candidate) in claims.iter().zip(&pool.candidates) {
+            let to_beat = best.as_ref().map_or(f64::INFINITY, |it| it.0.need);
+            let plan = match open_claim.open.is_empty() {
+                true => waits(problem, pool, &open_claim.claim).map(|(owed, _)| Plan::of_pulls(owed, candidate.answer)),
+                false => self.finish(problem, pool, &open_claim.open, reserve, caution, to_beat)?,
+            };
+            best = plan.filter(|plan| plan.need < to_beat).map(|plan| (plan, open_claim, candidate)).or(best);
+        }
+        let Some((plan, open_claim, candidate)) = best else { return Ok(Arc::clone(&self.opening)) };
+        let near = self.doubted(problem, pool, candidate, &open_claim.open).filter(|_| caution == Caution::Hopeful);
+        let first = near.map(|near| self.finish(problem, pool, &near, reserve, caution, f64::INFINITY)).transpose()?;
+        Ok(Arc::new(first.flatten().unwrap_or(plan)))
+    }
+
+    /// The design that settles the `open` comparisons soonest. It may give up once that takes more than `cutoff`.
+    fn finish(
+        &mut self,
+        problem: &Problem,
+        pool: &Pool,
+        open: &[(Pair, Wealth)],
+        reserve: &Reserve,
+        caution: Caution,
+        cutoff: f64,
+    ) -> Result<Option<Plan>> {
+        let unit = pool.guesses.precisions[pool.guesses.precisions.argmin()];
+        let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: cutoff * unit, ..Accuracy::ROUND };
+        // Each chosen answer gets its own design, and they are mixed by what they need.
+        let (mut weights, mut need) = (Vector::zeros(problem.arms.len()), 0.0);
+        for own in open.chunk_by(|left, right| left.0.answer == right.0.answer) {
+            let needs = self.needs(problem, pool, own, reserve, caution);
+            if let Some(design) = self.oracle.allocate(problem, &problem.goal, own[0].0.answer, &needs, accuracy)? {
+                need += design.upper;
+                weights.scale(1.0 - design.upper / need);
+                weights.add_scaled(design.upper / need, &design.weights);
             }
         }
-        Ok(best.map_or_else(|| Arc::clone(&self.opening), Arc::new))
+        let anchor = Some(open[0].0.answer).filter(|_| problem.answers.is_diagonal());
+        Ok((need > 0.0).then(|| Plan { weights, probe: probe(problem, open), need: need / unit, anchor }))
+    }
+
+    /// Under a guide: the comparisons with rivals that could yet be better. They come first, so that a small budget
+    /// goes to finding the best, and not to confirming that the worst are bad.
+    fn doubted(
+        &self,
+        problem: &Problem,
+        pool: &Pool,
+        leader: &Candidate,
+        open: &[(Pair, Wealth)],
+    ) -> Option<Vec<(Pair, Wealth)>> {
+        let reach = problem.formula().map(|_| self.tuning.doubt)?;
+        let is_near =
+            |it: &&(Pair, Wealth)| pool.margin(it.0.answer, it.0.rival) <= reach * leader.variances[it.0.rival].sqrt();
+        Some(open.iter().filter(is_near).cloned().collect::<Vec<_>>()).filter(|near| !near.is_empty())
     }
 
     /// The information that each of one answer's `open` comparisons still lacks.
-    fn needs(&self, problem: &Problem, pool: &Pool, open: &[(Pair, Wealth)], reserve: f64, caution: Caution) -> Vector {
+    fn needs(
+        &self,
+        problem: &Problem,
+        pool: &Pool,
+        open: &[(Pair, Wealth)],
+        reserve: &Reserve,
+        caution: Caution,
+    ) -> Vector {
         let (mut needs, variances) = (Vector::zeros(problem.answers.len()), pool.variances(problem, open[0].0.answer));
         let hoped_share = if caution >= Caution::Wary { 0.1 } else { 0.5 };
         for &(Pair { answer, rival }, ref wealth) in open {
@@ -120,11 +172,35 @@ impl Planner {
                 Caution::Wary => (margin - error).max(pool.least_margin()).max(0.4 * error),
                 Caution::Last => (margin - DOUBT * error).max(pool.least_margin()).max(0.25 * error),
             };
-            let shortfall = -(problem.delta * (wealth.total + hoped_share * reserve).max(1e-12)).ln();
+            let shortfall = -(problem.delta
+                * (wealth.total + hoped_share * problem.question.capital() * reserve.left).max(1e-12))
+            .ln();
             needs[rival] = effort(shortfall.max(0.0) + self.tuning.regret, caution) / (margin * margin).max(1e-280);
         }
         needs
     }
+}
+
+/// Each arm's precision over `unit`, and 0 if it is retired; `None` if they are all 1.
+fn offered_precisions(problem: &Problem, precisions: &Vector, unit: f64) -> Option<Vector> {
+    let relative = Vector::from_fn(precisions.len(), |arm| f64::from(problem.is_offered[arm]) * precisions[arm] / unit);
+    relative.iter().any(|&it| it != 1.0).then_some(relative)
+}
+
+/// What the noise makes a settled claim wait for: the pulls owed to each arm, and a rival with the reason.
+pub fn waits(problem: &Problem, pool: &Pool, claim: &Claim) -> Option<(Vector, (usize, &'static str))> {
+    problem.answers.diagonal_entries()?;
+    let (goal, mut owed, mut first) = (&problem.goal, Vector::zeros(problem.arms.len()), None);
+    for Pair { answer, rival } in problem.comparisons(claim) {
+        let terms = goal.terms(answer, rival).map(|(arm, multiple)| (&pool.levelled[arm], multiple));
+        if let Some(wait) = problem.noise.wait(terms, goal.offset() * problem.unit, problem.delta) {
+            for (arm, count) in [answer, rival].into_iter().zip(wait.counts) {
+                owed[arm] = owed[arm].max(count - pool.tallies[arm].size()).max(2.0);
+            }
+            first.get_or_insert((rival, wait.reason));
+        }
+    }
+    Some((owed, first?))
 }
 
 fn probe(problem: &Problem, open: &[(Pair, Wealth)]) -> Vector {

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::guide::{Guide, Guided};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
-use crate::model::{Fit, Guesses, Pooled, Sample, Tails, Tally};
+use crate::model::{Fit, Guesses, Levels, Pooled, Sample, Tails, Tally};
 use crate::question::{Claim, Goal, Problem};
 use crate::ranking::keep_highest;
 
@@ -26,6 +27,12 @@ pub struct Candidate {
 #[derive(Clone, Debug)]
 pub struct Pool {
     pub tallies: Vec<Tally>,
+    /// The same at the average level of the batches.
+    pub levelled: Vec<Tally>,
+    pub levels: Option<Levels>,
+    pub guide: Guide,
+    /// Whether any values may have been below zero, and above it.
+    signs: [bool; 2],
     pub total: u64,
     pub guesses: Guesses,
     /// The answers' means, in units of σ̂ when σ is unknown.
@@ -33,7 +40,7 @@ pub struct Pool {
     /// The problem's goal, in the units of `means`.
     pub goal: Goal,
     pub greedy: usize,
-    /// The best first. Empty until the data span the space and show some noise.
+    /// The best first. Empty until the data estimate every answer and show some noise.
     pub candidates: Vec<Candidate>,
     /// The variances of the greedy answer's differences from the others.
     pub gap_variances: Vector,
@@ -45,6 +52,10 @@ impl Pool {
         let (arms, (low, high)) = (problem.arms.len(), problem.noise.range().unwrap_or_default());
         Self {
             tallies: vec![Tally::default(); arms],
+            levelled: vec![Tally::default(); arms],
+            levels: problem.has_levels.then(|| Levels::new(arms, problem.goal.is_multiplicative())),
+            guide: Guide::default(),
+            signs: [false; 2],
             total: 0,
             guesses: Guesses {
                 precisions: Vector::filled(arms, 1.0),
@@ -85,47 +96,103 @@ impl Pool {
         variances
     }
 
-    pub fn add(&mut self, problem: &Problem, samples: &[Sample]) -> Result<()> {
-        for sample in samples {
-            self.tallies[sample.arm].add(sample.tally);
-            self.total += sample.tally.count;
+    /// Takes in batches, and brings `levelled` up to date.
+    pub fn level<'a>(&mut self, problem: &Problem, batches: impl IntoIterator<Item = &'a [Sample]>) -> Result<()> {
+        for samples in batches.into_iter().filter(|samples| !samples.is_empty()) {
+            for &Sample { arm, tally } in samples {
+                self.tallies[arm].add(tally);
+                self.total += tally.count;
+                let is_mixed = tally.spread > 1.001 * tally.size() * (tally.size() - 1.0) * tally.mean * tally.mean;
+                self.signs =
+                    [self.signs[0] || is_mixed || tally.mean < 0.0, self.signs[1] || is_mixed || tally.mean > 0.0];
+            }
+            self.levels.iter_mut().for_each(|levels| levels.add(samples));
         }
-        let samples = Sample::all(&self.tallies);
-        let fit = Fit::of(problem, &samples)?;
-        let residual = fit.residual_squares(problem, &samples);
-        let scale = match problem.noise.tails() == Tails::Unscaled {
-            true => residual.map_or(0.0, |(squares, freedom)| (freedom / squares).sqrt()),
-            false => 1.0,
+        // While it fits, a formula also links batches that share no arm.
+        let geometry = problem.formula().filter(|_| !self.guide.is_doubted).map_or(problem, |formula| formula);
+        let trust = if problem.noise.tails() == Tails::Gaussian { 10.0 } else { 0.0 };
+        match self.levels.as_mut().filter(|_| self.total > 0) {
+            Some(levels) => self.levelled = levels.pooled(geometry, &self.guesses.precisions, trust)?,
+            None => self.levelled.copy_from_slice(&self.tallies),
+        }
+        for (tally, raw) in self.levelled.iter_mut().zip(&self.tallies) {
+            // Totals hide the skew. Values of one sign whose spread is c times their mean have at least c − 1/c.
+            let (deviation, ratio) = (tally.variance().sqrt(), tally.variance().sqrt() / tally.mean);
+            if tally.cubes.is_nan() && ratio.abs() > 2.0 && self.signs != [true; 2] {
+                tally.cubes = tally.spread * deviation * (ratio - 1.0 / ratio);
+            }
+            tally.spread *= f64::from(raw.spread > 0.0);
+        }
+        Ok(())
+    }
+
+    /// The formula's estimates of the arms, if there is one and the data span it.
+    pub fn guided(&mut self, problem: &Problem) -> Result<Option<Guided>> {
+        let Some(formula) = problem.formula() else { return Ok(None) };
+        self.guide.estimate(problem, formula, &Sample::all(&self.levelled), &self.guesses.precisions)
+    }
+
+    /// Makes the estimates, the guesses and the candidates anew.
+    pub fn revise(&mut self, problem: &Problem) -> Result<()> {
+        let (parameter, weights, residual, is_known) = match self.guided(problem)? {
+            Some(Guided { means, precisions, residual }) => (means, Some(precisions), residual, true),
+            None => {
+                let samples = Sample::all(&self.levelled);
+                let fit = Fit::of(problem, &samples)?;
+                let is_known = fit.rank == problem.dimension()
+                    || (problem.is_offered.contains(&false) || problem.answers.is_diagonal())
+                        && fit.estimable(&problem.answers).iter().zip(&problem.contends).all(|it| *it.0 || !it.1);
+                let residual = fit.residual_squares(problem, &samples);
+                (fit.parameter, None, residual, is_known)
+            }
+        };
+        let scale = match problem.noise.tails() {
+            Tails::Unscaled => residual.map_or(0.0, |(squares, freedom)| (freedom / squares).sqrt()),
+            _ => 1.0,
         };
         self.goal = problem.goal.scaled(scale);
-        if fit.rank < problem.dimension() || scale == 0.0 {
+        if !is_known || scale == 0.0 {
+            self.candidates.clear();
             return Ok(());
         }
-        let squares = residual.map_or(0.0, |(squares, _)| squares);
-        let pooled = Pooled { geometry: problem, tallies: &self.tallies, total: self.total, fit: &fit, squares };
-        problem.noise.guess(&pooled, &mut self.guesses);
-        problem.answers.project(&fit.parameter, &mut self.means);
+        let (squares, freedom) = residual.unwrap_or((0.0, (self.total as f64 - problem.dimension() as f64).max(0.0)));
+        let (tallies, fitted) = (&self.levelled, &problem.arms.projected(&parameter));
+        problem.noise.guess(
+            &Pooled { geometry: problem, tallies, total: self.total, fitted, squares, freedom },
+            &mut self.guesses,
+        );
+        problem.answers.project(&parameter, &mut self.means);
         self.means.scale(scale);
+        problem.sink_outsiders(&mut self.means);
+        let measured = |arm: usize| self.tallies[arm].size() * self.guesses.precisions[arm];
+        let ridge = if problem.contends.contains(&false) || problem.is_offered.contains(&false) { 1e-10 } else { 0.0 };
+        self.factor.build(
+            &problem.arms,
+            &weights.unwrap_or_else(|| Vector::from_fn(self.tallies.len(), measured)),
+            ridge,
+        );
         self.scout(problem);
         Ok(())
     }
 
     fn scout(&mut self, problem: &Problem) {
         let goal = &problem.goal;
-        let weights =
-            Vector::from_fn(self.tallies.len(), |arm| self.tallies[arm].size() * self.guesses.precisions[arm]);
-        self.factor.build(&problem.arms, &weights, 0.0);
         let factor = &self.factor;
         self.greedy = goal.greedy(&self.means);
         factor.norms(&problem.answers, &problem.answers.row(self.greedy), 1.0, &mut self.gap_variances);
 
         let is_good = |&answer: &usize| answer == self.greedy || self.margin(answer, self.greedy) > 0.0;
-        let good = (0..self.means.len()).filter(is_good);
+        let good = problem.contenders().filter(is_good);
         let mut ranked: Vec<(usize, f64)> = good.map(|answer| (answer, goal.sign() * self.means[answer])).collect();
         keep_highest(&mut ranked, SCOUTED);
         let scouted: Vec<usize> = ranked.into_iter().map(|(answer, _)| answer).collect();
-        let old: Vec<usize> =
-            self.candidates.iter().map(|it| it.answer).filter(|it| is_good(it) && !scouted.contains(it)).collect();
+        let old: Vec<usize> = self
+            .candidates
+            .iter()
+            .map(|it| it.answer)
+            .filter(|&it| problem.contends[it])
+            .filter(|it| is_good(it) && !scouted.contains(it))
+            .collect();
         let assess = |answer| {
             let variances = self.solve_variances(problem, answer);
             let (rival, glr) = self.goal.cheapest(answer, &self.means, &variances);

@@ -28,23 +28,22 @@ impl Reserve {
     }
 
     /// The stakes for a batch of `size`, from earlier data alone. `last` spends all.
-    pub fn stake(&mut self, problem: &Problem, pool: &Pool, size: u64, last: bool) -> Stakes {
+    /// A batch that `is_scouting` was not made for these bets, and gets only the first.
+    pub fn stake(&mut self, problem: &Problem, pool: &Pool, size: u64, last: bool, is_scouting: bool) -> Stakes {
         let (played, tuning, capital) = (self.played.max(1) as f64, self.tuning, problem.question.capital());
         self.played += size;
-        let (size, wrong_answers) = (size as f64, (problem.answers.len() - 1).max(1) as f64);
+        let (size, wrong_answers) = (size as f64, (problem.contenders().count() - 1).max(1) as f64);
+        let blank =
+            Stakes { answers: problem.answers.len(), sharers: problem.contenders().count(), ..Stakes::default() };
         let floor = pool.least_margin();
         // Every answer gets something, so that any of them can win in the end.
         let mut everyone = self.spend_down_to(1.0 - tuning.first_share) / wrong_answers;
-        let Some(best) = pool.candidates.first() else {
+        let Some(best) = pool.candidates.first().filter(|_| last || !is_scouting) else {
             // The larger a blind batch is, the likelier it is to decide the matter.
-            let largeness = size / (size + tuning.blind_size * problem.dimension() as f64);
+            let largeness = f64::from(!is_scouting) * size / (size + tuning.blind_size * problem.dimension() as f64);
             everyone +=
                 self.spend_down_to(if last { 0.0 } else { 1.0 - tuning.blind_share * largeness }) / wrong_answers;
-            return Stakes {
-                everyone: capital * everyone,
-                focus: Focus { floor, ..Focus::default() },
-                ..Stakes::default()
-            };
+            return Stakes { everyone: capital * everyone, focus: Focus { floor, ..Focus::default() }, ..blank };
         };
         let error = (best.variances[best.rival] * (pool.total as f64 / played)).sqrt();
         let focus = Focus { floor, knee: (tuning.knee_errors * error).max(tuning.knee_floors * floor) };
@@ -55,14 +54,10 @@ impl Reserve {
         // A GLR that is high by chance must not take everything at once.
         let shared = self.spend_down_to(if last { 0.0 } else { due.max(self.left / (1.0 + size / played).powi(3)) });
         let sharpness = tuning.sharpness - (tuning.sharpness - tuning.wary_sharpness) * caution;
-        let favourites = if shared > 1e-4 { favourites(pool, &tuning, sharpness) } else { Vec::new() };
+        let favourites = if shared > 1e-4 { favourites(problem, pool, &tuning, sharpness) } else { Vec::new() };
         let spread = tuning.wary_share * caution * shared;
-        Stakes {
-            everyone: capital * (everyone + spread / wrong_answers),
-            shared: capital * (shared - spread),
-            favourites,
-            focus,
-        }
+        let (everyone, shared) = (capital * (everyone + spread / wrong_answers), capital * (shared - spread));
+        Stakes { everyone, shared, favourites, focus, ..blank }
     }
 
     fn spend_down_to(&mut self, left: f64) -> f64 {
@@ -73,7 +68,7 @@ impl Reserve {
 }
 
 /// Weighs each answer by how plausible it is as the best, and more if it is near to a certificate.
-fn favourites(pool: &Pool, tuning: &Tuning, sharpness: f64) -> Vec<(usize, f64)> {
+fn favourites(problem: &Problem, pool: &Pool, tuning: &Tuning, sharpness: f64) -> Vec<(usize, f64)> {
     let weight = |answer: usize| {
         let gap =
             ((pool.means[pool.greedy] - pool.means[answer]).abs() - tuning.free_gap * pool.least_margin()).max(0.0);
@@ -81,7 +76,7 @@ fn favourites(pool: &Pool, tuning: &Tuning, sharpness: f64) -> Vec<(usize, f64)>
         let doubt = gap * gap / pool.gap_variances[answer].max(f64::MIN_POSITIVE);
         (answer, (tuning.lead_bonus * lead - (sharpness * doubt).min(50.0)).exp())
     };
-    let mut favourites: Vec<(usize, f64)> = (0..pool.means.len()).map(weight).collect();
+    let mut favourites: Vec<(usize, f64)> = problem.contenders().map(weight).collect();
     keep_highest(&mut favourites, FAVOURITES);
     favourites.shrink_to_fit();
     favourites

@@ -29,6 +29,10 @@ tuning! {
     first_share = 0.05,
     /// Half the capital is staked by the time the best GLR reaches this. Waiting would lose that many nats.
     halfway_glr = 0.5,
+    /// Under a guide, rivals that are behind by this many standard errors wait while any is not.
+    doubt = 1.0,
+    /// With a σ for each arm, a batch is at least this share of the samples so far, unless it needs fewer.
+    studentised_growth = 0.25,
     /// A blind batch of this many samples per dimension gets half of `blind_share`.
     blind_size = 300.0,
     blind_share = 0.8,

@@ -4,6 +4,7 @@ use super::Estimator;
 use crate::design::{Accuracy, Oracle};
 use crate::engine::Sequential;
 use crate::error::Result;
+use crate::evidence::bounds::{Bounds, Combination};
 use crate::evidence::inversion::{Pick, least_eps};
 use crate::evidence::threshold::Threshold;
 use crate::interrupt;
@@ -48,12 +49,6 @@ impl Confidence<'_> {
         })
     }
 
-    pub fn limits(&self) -> Vec<(f64, f64)> {
-        let answers = self.estimator.answers();
-        let widths = answers.norms.iter().map(|norm| (2.0 * self.threshold * norm).sqrt());
-        answers.means.iter().zip(widths).map(|(mean, width)| (mean - width, mean + width)).collect()
-    }
-
     /// The samples that would lift every cost of `leader` to the threshold, were the margins as they seem.
     pub fn forecast(&mut self, leader: usize) -> Result<f64> {
         let (problem, goal) = (self.problem, &self.problem.goal);
@@ -68,5 +63,20 @@ impl Confidence<'_> {
         }
         let mut oracle = Oracle::new(problem);
         Ok(oracle.allocate(problem, goal, leader, &needs, Accuracy::ROUND)?.map_or(0.0, |design| design.upper))
+    }
+}
+
+/// The region bounds all combinations at once, however many.
+impl Bounds for Confidence<'_> {
+    fn lower(&mut self, terms: Combination, _: f64) -> Result<f64> {
+        let [mut direction, mut solved] = [(); 2].map(|()| Vector::zeros(self.problem.dimension()));
+        interrupt::spend(direction.len() * direction.len())?;
+        self.problem.answers.combine(terms, &mut direction);
+        let variance = self.estimator.factor.solve(&direction, &mut solved);
+        Ok(direction.dot(&self.estimator.parameter) - (2.0 * self.threshold * variance).sqrt())
+    }
+
+    fn is_positive(&mut self, terms: Combination) -> Result<bool> {
+        Ok(self.lower(terms, 0.0)? > 0.0)
     }
 }

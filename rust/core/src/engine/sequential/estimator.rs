@@ -200,7 +200,7 @@ impl Estimator {
     #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         let tally = &mut self.tallies[sample.arm];
-        tally.add(sample.tally);
+        tally.add_without_cubes(sample.tally);
         self.total += sample.tally.count;
         flat_mut(&mut self.counts.blocks)[sample.arm] = tally.size();
     }
@@ -236,7 +236,7 @@ impl Estimator {
         scratch.clear();
         scratch.extend(requests.map(|(arm, count)| Sample {
             arm,
-            tally: Tally { count, mean: self.arms.means[arm] / geometry.inverse_scales[arm], spread: 0.0 },
+            tally: Tally::new(count, self.arms.means[arm] / geometry.inverse_scales[arm], 0.0),
         }));
         self.observe(geometry, scratch, None);
     }

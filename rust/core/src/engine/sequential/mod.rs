@@ -19,6 +19,7 @@ use super::{Details, Engine, Findings, Standing, Terms, Traced};
 use crate::capacity::MAX_PLANNED_PULLS;
 use crate::design::top_up;
 use crate::error::{Result, require};
+use crate::evidence::bounds::Bounds;
 use crate::evidence::inversion::Pick;
 use crate::evidence::threshold::{Threshold, ThresholdName};
 use crate::interrupt;
@@ -190,7 +191,10 @@ impl Engine for Sequential {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, samples: &[Sample], _: Origin) -> Result<()> {
+    fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()> {
+        if origin == Origin::Foreknown {
+            return Ok(());
+        }
         let opening = !self.ready;
         if opening {
             samples.iter().for_each(|sample| self.state.estimator.count(sample));
@@ -244,11 +248,11 @@ impl Findings for Sequential {
         self.confidence(self.workspace.threshold.clone()).map_or(Ok(f64::INFINITY), |region| region.certified_eps(pick))
     }
 
-    fn limits(&self, _: &[f64]) -> Result<Vec<(f64, f64)>> {
-        let unknown = || vec![(f64::NEG_INFINITY, f64::INFINITY); self.problem.answers.len()];
-        Ok(self
-            .confidence(Threshold::log_det(&self.problem, &self.initial))
-            .map_or_else(unknown, |region| region.limits()))
+    /// The other thresholds ask only for sub-Gaussian noise, so their limits must not ask for more.
+    fn bounds(&self, _: f64) -> Option<Box<dyn Bounds + '_>> {
+        let is_log_det = self.workspace.threshold.name == ThresholdName::LogDet;
+        let tails = if is_log_det { self.problem.noise.tails() } else { Tails::SubGaussian };
+        Some(Box::new(self.confidence(Threshold::log_det(&self.problem, &self.initial, tails))?))
     }
 
     fn forecast(&self) -> Result<Option<f64>> {

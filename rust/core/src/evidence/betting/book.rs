@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::record::Contrast;
 use super::{Direction, Focus, Record, Wealth};
 use crate::error::Result;
+use crate::evidence::bounds::{Bounds, Combination};
 use crate::evidence::inversion::{Pick, first_passing, least_eps};
 use crate::interrupt;
 use crate::model::Tails;
@@ -15,8 +16,8 @@ use crate::question::{Claim, Goal, Pair, Problem};
 pub struct Book {
     problem: Arc<Problem>,
     pub records: Vec<Arc<Record>>,
-    /// The most that has been staked against any one rival.
-    staked: f64,
+    /// The first record that draws on the present capital.
+    first_staked: usize,
 }
 
 /// A claim, with those of its comparisons that are not yet settled.
@@ -38,13 +39,22 @@ impl OpenClaim {
 
 impl Book {
     pub fn new(problem: &Arc<Problem>) -> Self {
-        Self { problem: Arc::clone(problem), records: Vec::new(), staked: 0.0 }
+        Self { problem: Arc::clone(problem), records: Vec::new(), first_staked: 0 }
+    }
+
+    /// The same bets on a later problem. With `has_new_capital`, each rival may be staked on in full again.
+    pub fn moved_to(&self, problem: &Arc<Problem>, has_new_capital: bool) -> Self {
+        let first_staked = if has_new_capital { self.records.len() } else { self.first_staked };
+        Self { problem: Arc::clone(problem), records: self.records.clone(), first_staked }
     }
 
     pub fn add(&mut self, record: Record) {
-        self.staked += record.stakes.per_rival(self.problem.answers.len());
-        debug_assert!(self.staked <= self.problem.question.capital() + 1e-9, "{} is staked on a rival", self.staked);
         self.records.push(Arc::new(record));
+        debug_assert!(
+            self.records[self.first_staked..].iter().map(|it| it.stakes.per_rival()).sum::<f64>()
+                <= self.problem.question.capital() + 1e-9,
+            "a rival's stakes pass its capital"
+        );
     }
 
     /// The e-value that settles a comparison: 1/δ.
@@ -129,34 +139,54 @@ impl Book {
             })
         })
     }
+}
 
-    /// Limits on each answer's mean, by a union bound over both sides of all answers. The search starts at `means`.
-    pub fn limits(&self, means: &[f64]) -> Result<Vec<(f64, f64)>> {
-        let (problem, mut direction) = (&self.problem, Direction::default());
-        // The last width is a good guess at the next.
-        let mut width = 1.0;
-        let mut lower_limit = |answer: usize, sign: f64| {
-            direction.set(problem, [(answer, sign)]);
-            if direction.squared_length == 0.0 {
-                return Ok(0.0);
-            }
-            let mut start = self.empty_wealth(&direction);
-            start.deposit(0.5 / means.len() as f64, Focus::default(), None);
-            let contrasts: Vec<Contrast> = self.records.iter().filter_map(|it| it.contrast(&mut direction)).collect();
+/// The same bets, on any combination of means, with an equal stake on each of `family` from the start.
+pub struct BookBounds<'a> {
+    book: &'a Book,
+    stake: f64,
+    direction: Direction,
+    /// The last width is a good guess at the next.
+    width: f64,
+}
+
+impl<'a> BookBounds<'a> {
+    pub fn new(book: &'a Book, family: f64) -> Self {
+        Self { book, stake: 1.0 / family, direction: Direction::default(), width: 1.0 }
+    }
+
+    /// How far the wealth against ⟨μ,y⟩ + offset ≤ 0 has ever got beyond its level, in nats, as a function of the offset.
+    fn excess(&mut self, terms: Combination) -> impl Fn(f64) -> Result<f64> + use<'a> {
+        let book = self.book;
+        self.direction.set(&book.problem, terms);
+        let mut start = book.empty_wealth(&self.direction);
+        start.deposit(self.stake, Focus::default(), None);
+        let contrasts: Vec<Contrast> = book.records.iter().filter_map(|it| it.contrast(&mut self.direction)).collect();
+        move |offset| {
+            book.spend(contrasts.len())?;
             // A cap far above the level changes no crossing, and leaves a slope for the search to follow.
-            let excess = |offset| {
-                self.spend(contrasts.len())?;
-                let (mut wealth, cap) = (start.clone(), (self.level() * 1e20).min(1e150).max(self.level()));
-                let totals = contrasts.iter().map(|contrast| {
-                    contrast.settle(&mut wealth, offset, cap);
-                    wealth.total
-                });
-                Ok((totals.fold(0.0, f64::max) / self.level()).ln())
-            };
-            let offset = first_passing(-sign * means[answer], 1.1 * width, excess)?;
-            width = Some(offset + sign * means[answer]).filter(|width| width.is_normal()).unwrap_or(1.0);
-            Ok(-offset)
-        };
-        (0..means.len()).map(|answer| Ok((lower_limit(answer, 1.0)?, -lower_limit(answer, -1.0)?))).collect()
+            let (mut wealth, cap) = (start.clone(), (book.level() * 1e20).min(1e150).max(book.level()));
+            let totals = contrasts.iter().map(|contrast| {
+                contrast.settle(&mut wealth, offset, cap);
+                wealth.total
+            });
+            Ok((totals.fold(0.0, f64::max) / book.level()).ln())
+        }
+    }
+}
+
+impl Bounds for BookBounds<'_> {
+    fn lower(&mut self, terms: Combination, estimate: f64) -> Result<f64> {
+        let excess = self.excess(terms);
+        if self.direction.squared_length == 0.0 {
+            return Ok(0.0);
+        }
+        let offset = first_passing(-estimate, 1.1 * self.width, excess)?;
+        self.width = Some(offset + estimate).filter(|width| width.is_normal()).unwrap_or(1.0);
+        Ok(-offset)
+    }
+
+    fn is_positive(&mut self, terms: Combination) -> Result<bool> {
+        Ok(self.excess(terms)(0.0)? >= 0.0)
     }
 }

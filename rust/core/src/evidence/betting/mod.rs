@@ -5,7 +5,7 @@ mod record;
 mod stakes;
 mod wealth;
 
-pub use book::{Book, OpenClaim};
+pub use book::{Book, BookBounds, OpenClaim};
 pub use record::{Direction, Record};
 pub use stakes::Stakes;
 pub use wealth::{Focus, Wealth, fan_curvature};

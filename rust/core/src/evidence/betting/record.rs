@@ -58,7 +58,9 @@ impl Direction {
     pub fn set<const N: usize>(&mut self, geometry: &Geometry, terms: [(usize, f64); N]) {
         self.sparse.clear();
         if let Some(entries) = geometry.answers.diagonal_entries() {
-            self.sparse.extend(terms.map(|(answer, scale)| (answer, scale * entries[answer])));
+            self.sparse.extend(
+                terms.iter().filter(|it| it.1 != 0.0).map(|&(answer, scale)| (answer, scale * entries[answer])),
+            );
             self.squared_length = self.sparse.iter().map(|term| term.1 * term.1).sum();
             return;
         }

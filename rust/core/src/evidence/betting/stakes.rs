@@ -6,20 +6,26 @@ use crate::question::Pair;
 /// What is deposited on each comparison just before a batch.
 #[derive(Clone, Debug, Default)]
 pub struct Stakes {
+    /// For each comparison among the first `answers`: those that there were, of which `sharers` contended.
     pub everyone: f64,
-    /// Shared among the favourites other than the rival, in proportion to their weights.
+    pub answers: usize,
+    pub sharers: usize,
+    /// What each rival shares among the favourites other than itself, in proportion to their weights.
     pub shared: f64,
     pub favourites: Vec<(usize, f64)>,
     pub focus: Focus,
 }
 
 impl Stakes {
-    /// The most that is staked against any one rival, by all of `answers` together.
-    pub fn per_rival(&self, answers: usize) -> f64 {
-        self.everyone * (answers - 1) as f64 + self.shared
+    /// The most that is staked against any one rival, by all answers together.
+    pub fn per_rival(&self) -> f64 {
+        self.everyone * self.sharers.saturating_sub(1) as f64 + self.shared
     }
 
     pub fn of(&self, Pair { answer, rival }: Pair) -> f64 {
+        if answer.max(rival) >= self.answers {
+            return 0.0;
+        }
         let Some(&(_, weight)) = self.favourites.iter().find(|favourite| favourite.0 == answer) else {
             return self.everyone;
         };

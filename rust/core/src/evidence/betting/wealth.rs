@@ -40,6 +40,16 @@ pub fn fan_curvature<S: Simd>(risk: f64x8<S>) -> f64x8<S> {
     (risk / risk.mul_add(-4.0, 4.0) + 1.0 / 3.0).mul_add(risk, 0.5)
 }
 
+/// An upper bound on ln E exp(t·√n·U) over t², where U is a coordinate of a uniform point on the sphere in n
+/// `dimensions`; ½ at t = 0. It integrates Amos's (1974) bound on a ratio of Bessel functions.
+#[inline(always)]
+fn sphere_curvature<S: Simd>(squared: f64x8<S>, dimensions: f64) -> f64x8<S> {
+    let base = dimensions / 2.0 + 1.0;
+    let ratio = (squared.mul_add(dimensions, base * base).sqrt() + base).recip() * dimensions;
+    let half_rise = ratio * squared * 0.5;
+    ratio * (half_rise + base) / (half_rise + dimensions)
+}
+
 /// The margins that a deposit should favour.
 #[derive(Clone, Copy, Debug)]
 pub struct Focus {
@@ -95,13 +105,17 @@ impl Wealth {
     }
 
     /// Settles the bets, and caps each at `cap` so that nothing overflows.
-    pub fn grow(&mut self, score: f64, Risk { penalty, reach, .. }: Risk, cap: f64) {
+    pub fn grow(&mut self, score: f64, Risk { penalty, reach, studentised }: Risk, cap: f64) {
         let boldest = LARGEST_RISK / reach;
         self.total = vectorized!(simd => {
             let mut total = splat(simd, 0.0);
             for (bet, point) in self.bets.iter_mut().zip(&GRID.points) {
                 let margin = (point.load(simd) * self.top).min(boldest);
-                let curvature = if reach > 0.0 { fan_curvature(margin * reach) } else { splat(simd, 0.5) };
+                let curvature = match studentised {
+                    Some((_, freedom)) => sphere_curvature(margin * margin * penalty, freedom + 1.0),
+                    None if reach > 0.0 => fan_curvature(margin * reach),
+                    None => splat(simd, 0.5),
+                };
                 let exponent = margin * (margin * curvature).mul_add(-penalty, score);
                 bet.store((bet.load(simd) * exp(simd, exponent)).min(cap));
                 total += bet.load(simd);
@@ -127,6 +141,21 @@ mod tests {
         let scores = (-12_000..12_000).map(|step| f64::from(step) * 1e-3);
         let mean: f64 = scores.map(|z| (-z * z / 2.0).exp() * grown(z, 1.0, 0.0)).sum();
         assert!((mean * 1e-3 / std::f64::consts::TAU.sqrt() - 1.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_studentised_bet_is_never_favourable_and_nearly_fair() {
+        for (freedom, information) in [(1, 0.01), (1, 9.0), (2, 1.0), (5, 30.0), (40, 2.0), (40, 300.0)] {
+            let (mut mean, mut mass) = (0.0, 0.0);
+            for angle in (0..20_000).map(|step| (f64::from(step) + 0.5) * std::f64::consts::PI / 20_000.0) {
+                let (mut wealth, density) = (Wealth::new(3.0), angle.sin().powi(freedom - 1));
+                let risk = Risk { penalty: information, reach: 0.0, studentised: Some((1.0, freedom.into())) };
+                wealth.deposit(1.0, Focus::default(), None);
+                wealth.grow((information * f64::from(freedom + 1)).sqrt() * angle.cos(), risk, f64::MAX);
+                (mean, mass) = (mean + density * wealth.total, mass + density);
+            }
+            assert!((0.6..=1.0 + 1e-9).contains(&(mean / mass)), "{} at {freedom}, {information}", mean / mass);
+        }
     }
 
     #[test]

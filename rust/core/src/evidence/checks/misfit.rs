@@ -2,11 +2,13 @@
 //!
 //! It is a mixture of likelihood ratios, at the parameter that suits the model best. docs/guarantee.md derives it.
 
+use spec_math::cephes64::{chdtrc, fdtrc};
+
 use super::log_sum_exp;
 use super::mixture::{FALSE_ALARM, least_of_convex, variance_ratios};
 use super::noise_check::within_squares;
 use crate::error::Result;
-use crate::model::{Checked, Fit, Noise, Sample};
+use crate::model::{Checked, Fit, Noise, Sample, Tails};
 
 /// κ: a misfit has the prior N(0, σ²/κ).
 const PRECISIONS: [f64; 4] = [0.05, 0.5, 4.0, 32.0];
@@ -55,11 +57,42 @@ pub fn unscaled_evidence(data: &Checked, fit: &Fit) -> Result<f64> {
     Ok(least_of_convex(evidence, 1e3 * freedom / squares))
 }
 
+/// The p-value of the χ² or F test of fit. Bounded outcomes count only where an arm has enough of them to
+/// average to a bell, and at the larger of their own and the common variance.
+/// `pure` are the squares that are left with a mean for each arm, and `levels` are fitted beside the model.
+pub fn classical_chance(tails: Tails, data: &Checked, pure: f64, levels: usize) -> Result<f64> {
+    let geometry = data.geometry;
+    let repeats = data.readings - (data.samples.len() + levels) as f64;
+    let common = if tails == Tails::Gaussian { 1.0 } else { pure / repeats };
+    let is_bounded = tails == Tails::SubGaussian;
+    let samples: Vec<Sample> =
+        data.samples.iter().filter(|it| !is_bounded || it.tally.size() * common >= 8.0).copied().collect();
+    if !(common > 0.0 && common.is_finite()) || samples.is_empty() {
+        return Ok(1.0);
+    }
+    let own = |it: &Sample| f64::from(is_bounded) * it.tally.variance() * geometry.inverse_scales[it.arm].powi(2);
+    let weight = |it: &Sample| it.tally.size() / common.max(own(it));
+    let fit = Fit::weighted(geometry, &samples, weight)?;
+    let squares: f64 = samples
+        .iter()
+        .zip(fit.residuals(geometry, &samples))
+        .map(|(it, residual)| weight(it) * residual * residual)
+        .sum();
+    // Levels that were fitted under the model have taken some of its misfit into the arms' spreads.
+    let squares = squares + f64::from(!is_bounded) * (within_squares(data) - pure).max(0.0) / common;
+    Ok(match (samples.len() - fit.rank) as f64 {
+        0.0 => 1.0,
+        freedom if tails == Tails::Gaussian => chdtrc(freedom, squares),
+        freedom => fdtrc(freedom, repeats, squares / freedom),
+    })
+}
+
 /// If the linear model is rejected: the worst-fitting arm, and its fitted mean in the user's units.
-pub fn lack_of_fit(noise: &dyn Noise, data: &Checked) -> Result<Option<(Sample, f64)>> {
+/// It `is_refuted` if another test has shown that.
+pub fn lack_of_fit(noise: &dyn Noise, data: &Checked, is_refuted: bool) -> Result<Option<(Sample, f64)>> {
     let Checked { geometry, samples, .. } = *data;
     let fit = Fit::of(geometry, samples)?;
-    if samples.len() <= fit.rank || noise.misfit(data, &fit)? <= -FALSE_ALARM.ln() {
+    if samples.len() <= fit.rank || !(is_refuted || noise.misfit(data, &fit)? > -FALSE_ALARM.ln()) {
         return Ok(None);
     }
     let residuals = fit.residuals(geometry, samples);

@@ -1,7 +1,7 @@
 //! What the tests of the model and of the noise share.
 
 /// The chance that each of the two tests ever rejects a true model.
-pub const FALSE_ALARM: f64 = 0.0045;
+pub const FALSE_ALARM: f64 = 0.003;
 
 pub fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     let most = terms.clone().fold(f64::NEG_INFINITY, f64::max);

@@ -1,8 +1,10 @@
 //! Tests of Gaussian noise that hold at all times, under any sampling rule. docs/guarantee.md derives them.
 
+use spec_math::cephes64::ndtr;
+
 use super::log_sum_exp;
 use super::mixture::{FALSE_ALARM, least_of_convex, variance_ratios};
-use crate::model::{Checked, Sample, Stage};
+use crate::model::{Checked, Sample, Stage, Tally};
 
 /// Under one unknown σ, an arm is rejected only once its variance is shown to pass this many times the others'.
 const TOLERATED_RATIO: f64 = 4.0;
@@ -58,4 +60,24 @@ pub fn unequal_noise(&Checked { samples, history, .. }: &Checked) -> Option<(usi
     let level = (history.tallies.len() as f64 / FALSE_ALARM).ln();
     (ratio > TOLERATED_RATIO && ratio.is_finite() && least_of_convex(evidence, freedom / squares) > level)
         .then(|| (arm, ratio.sqrt()))
+}
+
+/// An arm whose values are all equal, though the declared σ and their last digit make that all but impossible.
+pub fn frozen_arm(data: &Checked) -> Option<usize> {
+    let raw = data.raw?;
+    let is_frozen = |&arm: &usize| {
+        let Tally { count, mean, spread, .. } = raw[arm];
+        // The values may have been rounded up to ten times as coarsely as they look, and 0 may be a floor.
+        let is_multiple = |step: &f64| (mean / step - (mean / step).round()).abs() < 1e-6;
+        let step = || {
+            10.0 * (-12..=0)
+                .rev()
+                .map(|power| 10.0_f64.powf(mean.abs().log10().floor() + f64::from(power)))
+                .find(is_multiple)
+                .unwrap_or(0.0)
+        };
+        let chance = || 2.0 * ndtr(step() * data.geometry.inverse_scales[arm] / 2.0) - 1.0;
+        count > 3 && spread == 0.0 && mean != 0.0 && chance().powf(count as f64 - 1.0) * (raw.len() as f64) < 1e-5
+    };
+    data.samples.iter().map(|sample| sample.arm).find(is_frozen)
 }

@@ -29,7 +29,7 @@ impl Phase {
         let (problem, exact) = (view.problem, view.problem.goal.with_eps(0.0));
         let since = |(now, start): (&Tally, &Tally)| {
             let count = now.count - start.count;
-            Tally { count, mean: now.mean + (now.mean - start.mean) * start.size() / count.max(1) as f64, spread: 0.0 }
+            Tally::new(count, now.mean + (now.mean - start.mean) * start.size() / count.max(1) as f64, 0.0)
         };
         let fit =
             Fit::of(problem, &Sample::all(&view.observed.iter().zip(&self.start).map(since).collect::<Vec<_>>()))?;

@@ -1,11 +1,13 @@
 //! What a run or an experiment has found, in the user's rows and units. The costly parts are worked out on request.
 
+mod intervals;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::algorithm::AnyEngine;
-use crate::engine::{Details, Engine};
+use crate::engine::{Details, Engine, Estimates};
 use crate::error::Result;
 use crate::evidence::inversion::Pick;
 use crate::linalg::Vector;
@@ -61,7 +63,16 @@ impl Step {
     }
 }
 
+/// The second thoughts that add to the risk: it is (1 + retirements)·(1 + additions)·δ for this model and for each earlier one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Attempts {
+    pub earlier_models: u64,
+    pub retirements: u64,
+    pub additions: u64,
+}
+
 pub struct Report {
+    pub attempts: Attempts,
     pub status: Status,
     /// Every measurement held, whether or not it is evidence yet.
     pub tallies: Vec<Tally>,
@@ -72,6 +83,10 @@ pub struct Report {
     /// Why a live experiment is waiting, or why its model was rejected.
     pub note: Option<String>,
     pub trace: Option<Vec<Step>>,
+    /// The batches among them that the engine has not taken yet.
+    pub(crate) later: Vec<Vec<Sample>>,
+    /// Whether more samples alone would not bring a stop nearer, so that there is no forecast.
+    pub(crate) is_held: bool,
     pub(crate) problem: Arc<Problem>,
     pub(crate) engine: AnyEngine,
     /// What a stop named.
@@ -81,6 +96,26 @@ pub struct Report {
 }
 
 impl Report {
+    /// Of the data that `engine` has taken.
+    pub(crate) fn new(problem: &Arc<Problem>, engine: AnyEngine, status: Status, batches: u64, seed: u64) -> Self {
+        Self {
+            attempts: Attempts::default(),
+            status,
+            tallies: engine.tallies().to_vec(),
+            batches,
+            seed,
+            correct: None,
+            note: None,
+            trace: None,
+            later: Vec::new(),
+            is_held: false,
+            problem: Arc::clone(problem),
+            engine,
+            verdict: None,
+            fixed_eps: None,
+        }
+    }
+
     pub fn samples(&self) -> u64 {
         self.tallies.iter().map(|tally| tally.count).sum()
     }
@@ -98,16 +133,28 @@ impl Report {
         self.status == Status::Stopped && self.engine.terms().is_proved
     }
 
-    fn fit(&self) -> Result<Fit> {
-        Fit::of(&self.problem, &Sample::all(&self.tallies))
+    pub fn assumes_model(&self) -> bool {
+        self.problem.is_exact
+    }
+
+    /// Whether each of the user's answers may still be chosen.
+    pub fn contends(&self) -> Vec<bool> {
+        self.problem.answers_by_row().iter().map(|&answer| self.problem.contends[answer]).collect()
+    }
+
+    pub(crate) fn estimates(&self) -> Result<Estimates> {
+        let plain = || Estimates { tallies: self.tallies.clone(), guided_means: None, is_drifting: false };
+        Ok(self.engine.estimates(&self.later)?.unwrap_or_else(plain))
     }
 
     /// The distinct answers' means in working units, and whether the data can estimate each.
     fn fitted(&self) -> Result<(Vector, Vec<bool>)> {
-        let (answers, fit, mut scratch) = (&self.problem.answers, self.fit()?, Vector::zeros(self.problem.dimension()));
-        let is_known =
-            |answer| fit.rank == answers.dimension() || fit.variance(&answers.row(answer), &mut scratch).is_some();
-        Ok((answers.projected(&fit.parameter), (0..answers.len()).map(is_known).collect()))
+        let (answers, Estimates { tallies, guided_means, .. }) = (&self.problem.answers, self.estimates()?);
+        if let Some(means) = guided_means {
+            return Ok((means, vec![true; answers.len()]));
+        }
+        let fit = Fit::of(&self.problem, &Sample::all(&tallies))?;
+        Ok((answers.projected(&fit.parameter), fit.estimable(answers)))
     }
 
     pub fn estimable(&self) -> Result<Vec<bool>> {
@@ -118,8 +165,27 @@ impl Report {
     /// The best of the answers that the data can estimate, and the means.
     fn greedy(&self) -> Result<(usize, Vector)> {
         let (goal, (means, known)) = (&self.problem.goal, self.fitted()?);
-        let worst = goal.sign() * f64::NEG_INFINITY;
-        Ok((goal.greedy(&Vector::from_fn(means.len(), |at| if known[at] { means[at] } else { worst })), means))
+        let mut ranked = Vector::from_fn(means.len(), |at| if known[at] { means[at] } else { -1e90 * goal.sign() });
+        self.problem.sink_outsiders(&mut ranked);
+        Ok((goal.greedy(&ranked), means))
+    }
+
+    /// Whether the best mean seems not to be positive, though a multiplicative ε needs it to be.
+    pub(crate) fn seems_undefined(&self) -> Result<bool> {
+        let goal = &self.problem.goal;
+        let best = (goal.is_multiplicative() && self.engine.leading().is_some()).then(|| self.greedy()).transpose()?;
+        Ok(best.is_some_and(|(best, means)| goal.is_undefined_at(means[best])))
+    }
+
+    /// Whether that is shown, at a thousandth of δ.
+    pub(crate) fn is_plainly_undefined(&self) -> Result<bool> {
+        let (contenders, family) = (self.problem.contenders(), 1e3 * self.problem.answers.len() as f64);
+        let Some(mut bounds) = self.seems_undefined()?.then(|| self.engine.bounds(family)).flatten() else {
+            return Ok(false);
+        };
+        let negative =
+            contenders.map(|answer| bounds.is_positive([(answer, -1.0), (answer, 0.0)])).collect::<Result<Vec<_>>>()?;
+        Ok(if self.problem.goal.sign() > 0.0 { !negative.contains(&false) } else { negative.contains(&true) })
     }
 
     pub(crate) fn claim(&self) -> Result<Claim> {
@@ -138,18 +204,21 @@ impl Report {
     pub fn rival(&self) -> Result<Option<Row>> {
         let Claim(chosen) = self.claim()?;
         let rival = self.engine.leading().map(|(_, it)| if chosen.contains(&it.leader) { it.rival } else { it.leader });
-        Ok(rival.filter(|&rival| rival != chosen[0]).map(|rival| self.problem.row_of(rival)))
+        Ok(rival
+            .filter(|&rival| rival != chosen[0] && self.problem.contends[rival])
+            .map(|rival| self.problem.row_of(rival)))
     }
 
     /// μ̂, from a fresh solve.
     pub fn estimate(&self) -> Result<Vec<f64>> {
-        Ok(self.problem.user_parameter(&self.fit()?.parameter))
+        let model = self.problem.guide.as_ref().unwrap_or(&self.problem);
+        Ok(model.user_parameter(&Fit::of(model, &Sample::all(&self.estimates()?.tallies))?.parameter))
     }
 
     /// An answer that is not [`Self::estimable`] gets the average of those that are.
     pub fn means(&self) -> Result<Vec<f64>> {
         let (problem, (means, known)) = (&self.problem, self.fitted()?);
-        let found: Vec<f64> = (0..means.len()).filter(|&at| known[at]).map(|at| means[at]).collect();
+        let found: Vec<f64> = problem.contenders().filter(|&at| known[at]).map(|at| means[at]).collect();
         let average = found.iter().sum::<f64>() / found.len().max(1) as f64;
         Ok(problem
             .answers_by_row()
@@ -169,9 +238,11 @@ impl Report {
         match self.fixed_eps {
             _ if !self.engine.terms().is_proved => Ok(f64::INFINITY),
             Some(eps) => Ok(eps),
-            None if self.problem.answers.len() == 1 => Ok(0.0),
+            None if self.problem.contenders().count() == 1 => Ok(0.0),
             None => {
-                let ceiling = if self.status == Status::Stopped { self.problem.goal.eps() } else { f64::INFINITY };
+                // On the grid of a multiplicative ε, a stop does not vouch for the values above its own.
+                let is_capped = self.status == Status::Stopped && !self.problem.goal.is_multiplicative();
+                let ceiling = if is_capped { self.problem.goal.eps() } else { f64::INFINITY };
                 let hardest = self.engine.leading().map(|(_, it)| Pair { answer: it.leader, rival: it.rival });
                 let pick = Pick { claim: self.claim()?, hardest: hardest.unwrap_or_default(), ceiling };
                 Ok(self.engine.certified_eps(&pick)?.min(ceiling))
@@ -179,30 +250,10 @@ impl Report {
         }
     }
 
-    /// (low, high) for each of the user's answers, all valid at once with probability 1 − δ.
-    pub fn limits(&self) -> Result<Vec<(f64, f64)>> {
-        let problem = &self.problem;
-        if self.status == Status::ModelRejected || !problem.means_are_measurable {
-            return Ok(vec![(f64::NEG_INFINITY, f64::INFINITY); problem.answers_by_row().len()]);
-        }
-        let limits = self.engine.limits(&self.fitted()?.0)?;
-        let (low, high) = problem
-            .noise
-            .range()
-            .filter(|_| Arc::ptr_eq(&problem.arms, &problem.answers))
-            .unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
-        let in_units = |limit: f64| (limit * problem.unit).clamp(low, high);
-        Ok(problem
-            .answers_by_row()
-            .iter()
-            .map(|&answer| (in_units(limits[answer].0), in_units(limits[answer].1)))
-            .collect())
-    }
-
     pub fn forecast(&self) -> Result<Option<u64>> {
         Ok(match self.status {
             Status::Stopped => Some(0),
-            Status::ModelRejected => None,
+            _ if self.is_held || self.status == Status::ModelRejected => None,
             _ => self.engine.forecast()?.map(|samples| samples.ceil().max(1.0) as u64),
         })
     }
