@@ -10,12 +10,14 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 import lepsbai_fast as fast
 
 HAIR = 1e-4
+OWN_SIGMAS = {"assume": fast.Gaussian(), "exact_model": False}
 
 
 @dataclass
@@ -53,7 +55,7 @@ def independent(arms: int, noise=None, best: float = 0.5, eps: float = 0.5, **op
 def unequal(arms: int, is_best_wild: bool) -> Edge:
     """Each arm has its own unknown σ: that of the best is ten times the others', or a tenth."""
     sigma = np.r_[2.0, np.full(arms - 1, 0.2)] if is_best_wild else np.r_[0.2, np.full(arms - 1, 2.0)]
-    edge = independent(arms, fast.Gaussian(sigma), assume=fast.Gaussian(), exact_model=False)
+    edge = independent(arms, fast.Gaussian(sigma), **OWN_SIGMAS)
     return replace(edge, label=f"K = {arms}, the best {'wild' if is_best_wild else 'calm'}")
 
 
@@ -83,6 +85,50 @@ def edges(sizes=(2, 10, 50)) -> Iterator[Edge]:
         yield linear(transductive)
         yield linear(transductive, **unknown)
         yield linear(transductive, fast.Bounded(0, 1, "skewed"))
+
+
+def other_questions() -> Iterator[Edge]:
+    """Every answer that must not be chosen, or must not be left out, is just beyond ε."""
+    for noise, extra in [(fast.Gaussian(0.5), {}), (fast.Bernoulli(), {}), (fast.Gaussian(0.5), OWN_SIGMAS)]:
+        for question, means in [
+            (fast.Best(control=1), [0.6, 0.55, 0.55 - HAIR, 0.55 - HAIR, 0.4 - HAIR]),
+            (fast.Best(control=1), [0.7, 0.5 - HAIR, 0.5 - HAIR]),
+            (fast.Top(2), [0.7, 0.7, *[0.5 - HAIR] * 4]),
+            (fast.Above(0.5), [0.7 + HAIR, 0.3 - HAIR] * 3),
+            (fast.Above(option=0), [0.5, *[0.7 + HAIR, 0.3 - HAIR] * 2]),
+        ]:
+            instance = fast.Instance(np.eye(len(means)), means, noise=noise)
+            yield Edge(
+                f"{question}, K = {len(means)}, {extra.get('assume', noise)}",
+                instance,
+                0.2,
+                {"question": question, **extra},
+            )
+
+
+def race_error_rate(options: int, claim: str, delta: float, runs: int) -> float:
+    """Every other option is wrong by one item of 400, or its source by a hair. Replies come late and in any order."""
+
+    def is_wrong(seed: int) -> bool:
+        rng = np.random.default_rng(seed)
+        if claim == "list":
+            scores = rng.permuted(np.arange(400) < np.r_[240, [199] * (options - 1)][:, None], axis=1)
+        else:
+            means = np.r_[0.6, [0.5 - HAIR] * (options - 1)][:, None]
+            scores = (
+                rng.random((options, 400)) < means if claim == "population" else rng.normal(means, 0.4, (options, 400))
+            )
+        noise = fast.Gaussian() if claim == "Gaussian" else fast.Bernoulli()
+        race = fast.Experiment(np.eye(options), 0.1, delta, noise, items=400, population=claim != "list", seed=seed)
+        while not race.done:
+            batch = race.ask(30 * options)
+            # The scores that flatter a wrong option come first.
+            values = scores[batch.arms, batch.items]
+            for part in np.array_split(np.argsort(np.where(batch.arms == 0, values, -1.0 * values)), 3):
+                race.tell(batch.arms[part], values[part], items=batch.items[part])
+        return race.result().certified and race.result().answer != 0
+
+    return float(np.mean([is_wrong(seed) for seed in range(runs)]))
 
 
 def methods(edge: Edge) -> Iterator[tuple[str, dict]]:
@@ -137,6 +183,12 @@ def main(runs: int = 2000) -> bool:
         ["test", "errors, δ = 0.1", "errors, δ = 0.3", "misses, δ = 0.1", "misses, δ = 0.3"],
         ([name, *rates] for name, rates in worst.items()),
     )
+    others = {"other questions": [partial(error_rate, edge) for edge in other_questions()]}
+    for claim in ("list", "population", "Gaussian"):
+        others[f"shared items: {claim}"] = [partial(race_error_rate, options, claim) for options in (2, 10)]
+    rates = {name: [max(rate(delta, runs) for rate in cases) for delta in (0.1, 0.3)] for name, cases in others.items()}
+    held &= all(passes(low, 0.1, runs) and passes(high, 0.3, runs) for low, high in rates.values())
+    table(["test", "errors, δ = 0.1", "errors, δ = 0.3"], ([name, *pair] for name, pair in rates.items()))
     loglog = [
         [
             name,

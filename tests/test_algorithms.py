@@ -74,7 +74,7 @@ DEGENERATE = {
 def test_it_survives_degenerate_input(algorithm, name):
     instance, eps = DEGENERATE[name]
     if name == "tied" and algorithm in ORIGINAL and algorithm.name != "lingape":
-        with pytest.raises(ValueError, match="tied for best"):
+        with pytest.raises(ValueError, match="are tied"):
             fast.run(instance, eps, 0.01, algorithm=algorithm)
         return
     result = fast.run(instance, eps, 0.001, algorithm=algorithm, max_samples=10**6, seed=0)

@@ -10,14 +10,17 @@ from ._identify import identify
 from ._instance import Instance
 from ._noise import Bernoulli, Bounded, Gaussian
 from ._options import Options
+from ._questions import Above, Best, Top
 from ._result import Result, Trace
 from ._run import run
 from ._simulate import simulate
 from ._study import Study
 
 __all__ = [
+    "Above",
     "Batch",
     "Bernoulli",
+    "Best",
     "Bounded",
     "CharacteristicTime",
     "Comparison",
@@ -27,6 +30,7 @@ __all__ = [
     "Options",
     "Result",
     "Study",
+    "Top",
     "Trace",
     "__version__",
     "algorithms",

@@ -7,6 +7,7 @@ import numpy as np
 from . import _core
 from ._checks import Floats, Integers
 from ._display import beside, frame
+from ._items import Items
 from ._labels import ArmLabels, Indexes
 from ._value import Value
 
@@ -14,8 +15,8 @@ from ._value import Value
 class Batch(Value):
     """What `Experiment.ask` and `Experiment.ask_shares` return."""
 
-    def __init__(self, core: _core.Batch, known: ArmLabels) -> None:
-        self._core, self._known, self.id = core, known, core.id()
+    def __init__(self, core: _core.Batch, known: ArmLabels, items: Items | None) -> None:
+        self._core, self._known, self._items, self.id = core, known, items, core.id()
         self._read: dict[str, Any] = {}
 
     def _field(self, name: str) -> Any:
@@ -42,6 +43,14 @@ class Batch(Value):
         return arms.view(Indexes) if self._known.numbered else arms
 
     @property
+    def items(self) -> Integers | None:
+        """With shared items: an item's index for each measurement."""
+        if self._items is None:
+            return None
+        items: Integers = self._field("slots")
+        return items.view(Indexes) if self._items.is_numbered else items
+
+    @property
     def names(self) -> list[str]:
         """A name for each measurement; the index, as text, if the arms have no names."""
         names = self._known.names
@@ -52,12 +61,13 @@ class Batch(Value):
         if self._field("shares") is not None:
             return worksheet(
                 self._known,
+                None,
                 {"batch": np.full(len(self.shares), self.id), "arm": np.arange(len(self.shares))},
                 {"share": self.shares},
                 library,
             )
         ids = {"batch": np.full(len(self), self.id), "arm": self._field("arms"), "slot": self._field("slots")}
-        return worksheet(self._known, ids, {"value": np.full(len(self), np.nan)}, library)
+        return worksheet(self._known, self._items, ids, {"value": np.full(len(self), np.nan)}, library)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
@@ -67,7 +77,12 @@ class Batch(Value):
 
     def __getstate__(self) -> dict[str, Any]:
         names = ["counts", "shares", *(["arms", "slots"] if self._field("shares") is None else [])]
-        return {"id": self.id, "_read": {name: self._field(name) for name in names}, "_known": self._known}
+        return {
+            "id": self.id,
+            "_read": {name: self._field(name) for name in names},
+            "_known": self._known,
+            "_items": self._items,
+        }
 
     def __repr__(self) -> str:
         is_traffic, names = self._field("shares") is not None, self._known.names
@@ -78,9 +93,10 @@ class Batch(Value):
         return f"Batch(id={self.id}, {size}, {{{listed}{', ...' if len(arms) > 8 else ''}}})"
 
 
-def worksheet(known: ArmLabels, ids: dict[str, Any], values: dict[str, Any], library: str) -> Any:
+def worksheet(known: ArmLabels, items: Items | None, ids: dict[str, Any], values: dict[str, Any], library: str) -> Any:
     """The `ids` of each row, its option's name and columns, and then its `values`."""
     arms, names = ids["arm"].tolist(), list(known.rows)
     theirs = {key: [column[arm] for arm in arms] for key, column in known.columns.items()}
-    columns = beside({**ids, "name": [names[arm] for arm in arms], **values}, theirs)
+    item = {} if items is None else {"item": items.shown(ids["slot"])}
+    columns = beside({**ids, "name": [names[arm] for arm in arms], **item, **values}, theirs)
     return frame({key: column for key, column in columns.items() if key not in values} | values, library)

@@ -4,6 +4,7 @@ import math
 import numbers
 import operator
 import secrets
+from concurrent.futures import Executor
 from decimal import Decimal
 from typing import Any
 
@@ -54,6 +55,13 @@ def text(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} is {value!r}; it must be a string")
     return value
+
+
+def check_executor(executor: Any) -> Executor:
+    if not isinstance(executor, Executor):
+        hint = "it must be a concurrent.futures.Executor (Dask: client.get_executor())"
+        raise TypeError(f"executor is {executor!r}; {hint}")
+    return executor
 
 
 def seed_or_random(seed: Any) -> int:

@@ -13,6 +13,7 @@ from ._checks import seed_or_random
 from ._display import frame, html_table, text_table
 from ._instance import Instance
 from ._noise import Gaussian, Noise
+from ._questions import BEST, Question
 from ._settings import Optimality, Recommend, Threshold
 from ._simulate import simulate
 from ._study import Study
@@ -69,6 +70,7 @@ def compare(
     max_samples: int | None = None,
     seed: int | None = None,
     exact_model: bool = True,
+    question: Question = BEST,
 ) -> Comparison:
     """Simulates each algorithm from the same seed, with the `options` of `simulate`. A mapping gives the labels.
 
@@ -89,6 +91,7 @@ def compare(
         progress,
         seed=seed_or_random(seed),
         exact_model=exact_model,
+        question=question,
     )
     study = partial(study, optimality=optimality, minimize=minimize, assume=assume, max_samples=max_samples)
     tested = partial(study, threshold=threshold, recommend=recommend)
@@ -96,7 +99,7 @@ def compare(
         study = tested
     studies = {label: (tested if it.uses_threshold else study)(algorithm=it) for label, it in resolved.items()}
     instances = next(iter(studies.values())).instances
-    if not all(isinstance(each.noise, Gaussian) for each in instances):
+    if question != BEST or not all(isinstance(each.noise, Gaussian) and each._scores is None for each in instances):
         return Comparison(studies, None)
     times = [characteristic_time(each, eps, optimality, minimize, 1e-4).lower for each in instances]
     return Comparison(studies, -math.log(delta) * sum(times) / len(times))

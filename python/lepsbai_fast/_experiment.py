@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,14 +12,15 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._batch import Batch, worksheet
-from ._cells import cell
 from ._checks import Floats, Integers, flag, floats, integers, number, optional_whole, seed_or_random, whole
 from ._files import read_limited, write_atomically
+from ._items import Items
 from ._labels import ArmLabels, Fits
 from ._message import Guarantee
 from ._noise import Gaussian, Noise, encode_noise, in_order
 from ._notes import read_notes, write_notes
 from ._options import Options
+from ._questions import BEST, Question
 from ._remodel import check_same_order, kept_answers, stacked_numbers
 from ._replies import Rows, are_indexes, check_paired, is_ready, is_table, measured, per_arm, read_sheet
 from ._result import Names, Result
@@ -55,19 +56,34 @@ class Experiment(Value):
         recommend: Recommend = "instantaneous-furthest",
         *,
         exact_model: bool = False,
+        question: Question = BEST,
+        items: int | Iterable[Any] | None = None,
+        population: bool = False,
     ) -> None:
         settings = Settings(
-            eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples, exact_model
+            eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples, exact_model, question
         )
         own, known = arms_table(arms, answers is not None)
-        options = settings.encode(noise, known), flag("model_check", model_check), seed_or_random(seed)
-        core = _core.Experiment(own, answers_table(answers, arms), *options, write_notes(arms, answers, known.index))
+        choices, shared = answers_table(answers, arms), None if items is None else Items.of(items)
+        if flag("population", population) and shared is None:
+            raise ValueError("population is about the source of shared items; give items too")
+        is_sample = bool(population) or isinstance(noise, Gaussian)
+        race = None if shared is None else {"count": shared.count, "population": is_sample}
+        named = (
+            known
+            if choices is None
+            else ArmLabels(len(choices), choices.names, getattr(answers, "columns", {}) if choices.names else {}, None)
+        )
+        options = settings.encode(noise, known, named, race), flag("model_check", model_check), seed_or_random(seed)
+        core = _core.Experiment(own, choices, *options, write_notes(arms, answers, known.index, shared))
         self._adopt(core, getattr(arms, "formula", None))
 
     def _adopt(self, core: _core.Experiment, formula: str | None = None) -> Self:
         """`formula` is one that the user gave in this process, and so may be run."""
-        arms, answers, notes, eps, delta, relative, minimize, _ = core.setup()
-        self._core, self._formula, self._guarantee = core, formula, Guarantee(eps, delta, relative, minimize, True)
+        arms, answers, notes, settings = core.setup()
+        self._core, self._formula, self._guarantee = core, formula, Guarantee.of(settings, True)
+        count = (self._guarantee.items or {}).get("count")
+        self._items = Items(count, read_notes(notes, "items", count).columns.get("item")) if count else None
         self._known = self._choices = ArmLabels(len(arms), arms.names, *read_notes(notes, "arms", len(arms))[:2])
         if answers is not None:
             self._choices = ArmLabels(len(answers), answers.names, *read_notes(notes, "answers", len(answers))[:2])
@@ -82,19 +98,23 @@ class Experiment(Value):
     @property
     def pending(self) -> list[Batch]:
         """The open batches, each with the measurements that it still waits for."""
-        return [Batch(batch, self._known) for batch in self._core.pending()]
+        return [Batch(batch, self._known, self._items) for batch in self._core.pending()]
 
     def ask(self, size: int | None = None) -> Batch:
         """The next measurements."""
-        return Batch(self._core.ask(optional_whole("size", size, 1)), self._known)
+        return Batch(self._core.ask(optional_whole("size", size, 1)), self._known, self._items)
 
     def ask_shares(self, least_share: float = 0.0) -> Batch:
         """Each arm's share of the next period of traffic. `tell_totals` closes it with whatever counts came."""
-        return Batch(self._core.ask_shares(number("least_share", least_share)), self._known)
+        return Batch(self._core.ask_shares(number("least_share", least_share)), self._known, self._items)
 
-    def _rows(self, arms: Any, values: Any, fits: Fits, needs_values: bool = True) -> Rows:
+    def _rows(self, arms: Any, values: Any, fits: Fits, needs_values: bool = True, items: Any = None) -> Rows:
+        if items is not None and (self._items is None or is_table(arms)):
+            raise ValueError(
+                "items goes beside arms and values, in an experiment with items; a sheet has an 'item' column"
+            )
         if is_table(arms) or (values is None and needs_values):
-            rows, places = read_sheet(arms, values, self._known, fits, needs_values)
+            rows, places = read_sheet(arms, values, self._known, self._items, fits, needs_values)
             rows = rows._replace(values=self._as_meant(rows.values))
             for place, reason in self._core.refusals(rows.values)[: int(needs_values)]:
                 raise ValueError(f"the value in row {places[place]} {reason}")
@@ -104,10 +124,17 @@ class Experiment(Value):
         )
         check_paired(np.atleast_1d(arms) if np.isscalar(arms) else arms, values, is_as_asked)
         is_index = is_as_asked and len(arms) >= _LONG_ORDER
-        return Rows(
-            self._known.find("arms", arms, fits, is_index),
-            self._as_meant(measured(values)) if needs_values else np.zeros(0),
-        )
+        found = self._known.find("arms", arms, fits, is_index)
+        rows = Rows(found, self._as_meant(measured(values)) if needs_values else np.zeros(0))
+        if self._items is None:
+            return rows
+        if items is None and fits is not None:
+            whole_batches = [batch.items for batch in self.pending if np.array_equal(batch.arms, found)]
+            items = whole_batches[0] if len(whole_batches) == 1 else None
+        if items is None:
+            raise ValueError("items is needed, unless arms are those of one whole batch; give an item for each value")
+        check_paired(arms, items)
+        return rows._replace(slots=self._items.find(items))
 
     def _is_an_order(self, arms: Any) -> bool:
         """Whether these are the arms, or the names, of an open batch as it listed them."""
@@ -123,12 +150,21 @@ class Experiment(Value):
                 values[place] = float(str(np.float32(values[place])))
         return values
 
-    def tell(self, arms: Any, values: ArrayLike | None = None, batch: Batch | int | None = None) -> None:
+    def tell(
+        self,
+        arms: Any,
+        values: ArrayLike | None = None,
+        batch: Batch | int | None = None,
+        *,
+        items: ArrayLike | None = None,
+    ) -> None:
         """Reports values, for all of a batch or any part of it."""
+        if items is None and isinstance(batch, Batch) and self._items and np.array_equal(batch.arms, arms):
+            items = batch.items
         batch = _batch_id(batch)
-        if are_indexes(arms, self._known) and is_ready(values):
+        if are_indexes(arms, self._known) and is_ready(values) and self._items is None and items is None:
             return self._core.tell(arms, values, None, None, batch)
-        return self._core.tell(*self._rows(arms, values, partial(self._core.awaits, batch=batch)), batch)
+        return self._core.tell(*self._rows(arms, values, partial(self._core.awaits, batch=batch), items=items), batch)
 
     def _totals(self, counts: Any, sums: Any, squares: Any, fits: Fits) -> tuple[Integers, Floats, Floats | None]:
         read = partial(per_arm, known=self._known, fits=fits)
@@ -144,17 +180,19 @@ class Experiment(Value):
         """Reports each arm's totals, for a batch or a period of traffic."""
         self._core.tell_totals(*self._totals(counts, sums, sums_of_squares, lambda _: True), _batch_id(batch))
 
-    def drop(self, arms: Any, batch: Batch | int | None = None) -> None:
+    def drop(self, arms: Any, batch: Batch | int | None = None, *, items: ArrayLike | None = None) -> None:
         """Gives up measurements. The reason must have nothing to do with their values."""
         if isinstance(arms, Batch):
-            arms, batch = arms.arms, arms
-        rows = self._rows(arms, None, partial(self._core.awaits, batch=_batch_id(batch)), needs_values=False)
+            arms, items, batch = arms.arms, arms.items, arms
+        rows = self._rows(arms, None, partial(self._core.awaits, batch=_batch_id(batch)), False, items)
         self._core.drop(rows.arms, rows.batches, rows.slots, _batch_id(batch))
 
-    def add_batch(self, arms: Any, values: ArrayLike | None = None, fixed_design: bool = False) -> None:
+    def add_batch(
+        self, arms: Any, values: ArrayLike | None = None, fixed_design: bool = False, *, items: ArrayLike | None = None
+    ) -> None:
         """Adds data that were not asked for."""
-        rows = self._rows(arms, values, None)
-        self._core.add_batch(rows.arms, rows.values, flag("fixed_design", fixed_design))
+        rows = self._rows(arms, values, None, items=items)
+        self._core.add_batch(rows.arms, rows.values, rows.slots, flag("fixed_design", fixed_design))
 
     def add_totals(self, counts: Any, sums: Any, sums_of_squares: Any = None, fixed_design: bool = False) -> None:
         """Adds the totals of data that were not asked for, such as a finished test."""
@@ -172,20 +210,14 @@ class Experiment(Value):
         sides = [self._known] if self._choices is self._known else [self._known, self._choices]
         named = [side.rows.get(option) if isinstance(option, str) and side.names else None for side in sides]
         if named == [None] * len(sides):
-            found = (
-                self._known.by_columns("option", {key: [cell(value)] for key, value in option.items()})
-                if isinstance(option, Mapping)
-                else self._known.find("option", option)
-            )
-            if len(found) != 1 or not 0 <= found[0] < self._known.count:
-                raise ValueError(f"option is {option!r}; it must be one arm, by name or by index")
-            named[0] = arm = int(found[0])
+            named[0] = arm = self._known.one("option", option)
             named[-1] = self._choices.rows.get(list(self._known.rows)[arm]) if self._choices.names else named[-1]
         self._core.retire(named[0], named[1] if len(named) > 1 else None)
 
     def add_options(self, options: Any, *, sigma: ArrayLike | None = None) -> None:
         """Adds options after the old ones, as arms and as answers. All data are kept."""
-        before, kept, notes, *_, sigmas = self._core.setup()
+        before, kept, notes, settings = self._core.setup()
+        sigmas = json.loads(settings)["noise"].get("sigma")
         answers: Any = None
         if before.names is None:
             arms = stacked_numbers(before, options)
@@ -219,7 +251,7 @@ class Experiment(Value):
             noise = json.dumps(encode_noise("sigma", Gaussian(np.r_[np.broadcast_to(sigmas, len(before)), added])))
         elif sigma is not None:
             raise ValueError("sigma is given, but this experiment's noise has no declared sigma")
-        self._core.add_options(own, answers_table(answers, arms), noise, write_notes(arms, answers, None))
+        self._core.add_options(own, answers_table(answers, arms), noise, write_notes(arms, answers, None, self._items))
         self._adopt(self._core, getattr(arms, "formula", None))
 
     def extend(self, max_samples: int | None) -> None:
@@ -247,7 +279,9 @@ class Experiment(Value):
         else:
             choices = answers_table(answers, arms)
         is_exact = None if exact_model is None else flag("exact_model", exact_model)
-        core = self._core.with_model(own, choices, encoded, is_exact, write_notes(arms, answers, known.index))
+        core = self._core.with_model(
+            own, choices, encoded, is_exact, write_notes(arms, answers, known.index, self._items)
+        )
         return object.__new__(type(self))._adopt(core, getattr(arms, "formula", None))
 
     def to_frame(self, library: str = "pandas") -> Any:
@@ -259,7 +293,7 @@ class Experiment(Value):
         ids = {key: columns.pop(key) for key in ("batch", "arm", "slot")}
         used = {"value": True, "count": (columns["count"] > 1).any()}
         values = {key: column for key, column in columns.items() if used.get(key, not np.isnan(column).all())}
-        return worksheet(self._known, ids, values, library)
+        return worksheet(self._known, self._items, ids, values, library)
 
     def result(self, trace: bool = False) -> Result:
         """Where things stand now. It does not change with later data."""

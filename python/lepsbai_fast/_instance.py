@@ -2,14 +2,16 @@
 
 import json
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._checks import Floats, frozen
+from ._checks import Floats, floats, frozen
 from ._labels import ArmLabels
-from ._noise import Gaussian, Noise, encode_noise, in_order
+from ._message import Guarantee
+from ._noise import Bernoulli, Gaussian, Noise, encode_noise, in_order
 from ._options import Options
 from ._result import Names
 from ._settings import Settings
@@ -32,14 +34,51 @@ class Instance(Value):
         own, known = arms_table(arms)
         self._set_up(own, answers_table(answers, arms), aligned("mu", mu, 1, arms), in_order(noise, known), known)
 
+    @classmethod
+    def from_scores(cls, scores: Any, noise: Noise | None = None) -> Self:
+        """A complete table to replay as a race on shared items, to see what that would have saved.
+
+        Args:
+            scores: A row for each item and a column for each option, as an array or a frame.
+            noise: By default `Bernoulli()` if every score is 0 or 1. Under `Gaussian()` the items are a sample.
+
+        Example:
+            >>> passes = np.random.default_rng(0).random((500, 3)) < [0.5, 0.8, 0.6]
+            >>> fast.run(fast.Instance.from_scores(passes), 0.01, 0.05, seed=0).answer
+            1
+        """
+        values, names = floats("scores", scores, 2), getattr(scores, "columns", None)
+        if values.size == 0:
+            raise ValueError(f"scores is empty: its shape is {values.shape}")
+        if noise is None and not np.isin(values, (0, 1)).all():
+            raise ValueError("noise is needed, such as Bounded(low, high), since not every score is 0 or 1")
+        own, known = arms_table(Options(range(values.shape[1]) if names is None else list(names)))
+        own = table(own.values, None) if names is None else own
+        instance = object.__new__(cls)
+        instance._set_up(own, None, values.mean(axis=0), noise or Bernoulli(), known, values)
+        return instance
+
     def _set_up(
-        self, arms: _core.Table, answers: _core.Table | None, mu: Floats, noise: Noise, known: ArmLabels
+        self,
+        arms: _core.Table,
+        answers: _core.Table | None,
+        mu: Floats,
+        noise: Noise,
+        known: ArmLabels,
+        scores: Floats | None = None,
     ) -> None:
-        draws = json.dumps({"noise": encode_noise("noise", noise), "shape": getattr(noise, "shape", None)})
-        self._core = _core.Instance(arms, answers, mu, draws)
+        draws = {"noise": encode_noise("noise", noise), "shape": getattr(noise, "shape", None)}
+        if scores is None:
+            self._core = _core.Instance(arms, answers, mu, json.dumps(draws))
+        else:
+            self._core = _core.Instance.of_table(arms, mu, json.dumps(draws["noise"]), np.require(scores, None, "A"))
+        self._scores, self._choices = (
+            scores,
+            known if answers is None else ArmLabels(len(answers), answers.names, {}, None),
+        )
         self._arms, self._answers, self._mu, self._noise = arms, answers, frozen(mu), noise
         self._names, self._known = Names(arms.names, (answers or arms).names), known
-        self._prepared: tuple[Settings, _core.Simulation] | None = None
+        self._prepared: tuple[Settings, _core.Simulation, Guarantee] | None = None
 
     @property
     def arms(self) -> Floats:
@@ -62,17 +101,22 @@ class Instance(Value):
         return [frozen(table.values) for table in (self._arms, self._answers) if table is not None]
 
     def _encode(self, settings: Settings) -> str:
-        return settings.encode(self._noise, self._known)
+        if self._scores is None:
+            return settings.encode(self._noise, self._known, self._choices)
+        items = {"count": len(self._scores), "population": isinstance(settings.assume or self._noise, Gaussian)}
+        return settings._replace(exact_model=False).encode(self._noise, self._known, self._choices, items)
 
-    def _simulation(self, settings: Settings) -> _core.Simulation:
+    def _simulation(self, settings: Settings) -> tuple[_core.Simulation, Guarantee]:
         """The last set-up is kept, since it can cost as much as a short run."""
         prepared = self._prepared
         if prepared is None or prepared[0] != settings:
+            encoded = self._encode(settings)
             prepared = self._prepared = (
                 settings,
-                _core.Simulation(self._core, self._encode(settings), True),
+                _core.Simulation(self._core, encoded, True),
+                Guarantee.of(encoded, False),
             )
-        return prepared[1]
+        return prepared[1:]
 
     def __getstate__(self) -> dict[str, Any]:
         answers = None if self._answers is None else self.answers
@@ -83,12 +127,20 @@ class Instance(Value):
             "noise": self._noise,
             "names": self._names,
             "known": self._known,
+            "scores": self._scores,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         names = state["names"]
         answers = None if state["answers"] is None else table(state["answers"], names.answers)
-        self._set_up(table(state["arms"], names.arms), answers, state["mu"].copy(), state["noise"], state["known"])
+        self._set_up(
+            table(state["arms"], names.arms),
+            answers,
+            state["mu"].copy(),
+            state["noise"],
+            state["known"],
+            state["scores"],
+        )
 
     def __repr__(self) -> str:
         return f"Instance({len(self.arms)} arms, {len(self.answers)} answers, d={len(self.mu)}, noise={self.noise})"

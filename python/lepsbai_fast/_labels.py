@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._cells import Cell, Columns, Labels, brief, cells, loosened, shown
+from ._cells import Cell, Columns, Labels, brief, cell, cells, loosened, shown
 from ._checks import Integers, as_array, integers
 
 Fits = Callable[[Integers], bool] | None
@@ -112,6 +112,18 @@ class ArmLabels:
         if not (is_index or isinstance(arms, Indexes)):
             self._refuse_other_reading(name, indexes, indexes, fits)
         return indexes
+
+    def one(self, name: str, option: Any) -> int:
+        """One arm, by name, by index or by a mapping of its cells."""
+        is_row = isinstance(option, Mapping)
+        found = (
+            self.by_columns(name, {key: [cell(it)] for key, it in option.items()})
+            if is_row
+            else self.find(name, option)
+        )
+        if len(found) != 1 or not 0 <= found[0] < self.count:
+            raise ValueError(f"{name} is {option!r}; it must be one option, by name or by index")
+        return int(found[0])
 
     def _named(self, name: str, entry: str, among: list[Any]) -> int:
         rows = [self.row_labels.index(entry)] if entry not in self.rows and entry in self.row_labels else []

@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 from ._cells import Cell, Columns, Labels, shown
+from ._items import Items
 from ._options import Options
 
 _CELLS = {str, float, int, bool, type(None)}
@@ -17,7 +18,7 @@ class Noted(NamedTuple):
     categorical: dict[str, list[Cell]]
 
 
-def write_notes(arms: Any, answers: Any, index: Labels | None) -> str:
+def write_notes(arms: Any, answers: Any, index: Labels | None, items: Items | None) -> str:
     notes: dict[str, dict[str, Any]] = {
         key: {"formula": side.formula, "columns": side.columns, "categorical": side._categorical}
         for key, side in {"arms": arms, "answers": answers}.items()
@@ -25,6 +26,8 @@ def write_notes(arms: Any, answers: Any, index: Labels | None) -> str:
     }
     if index is not None:
         notes.setdefault("arms", {"columns": {}})["index"] = index._asdict()
+    if items is not None and items.labels is not None:
+        notes["items"] = {"columns": {"item": items.labels}}
     return json.dumps(_finite(notes), ensure_ascii=False, separators=(",", ":"))
 
 

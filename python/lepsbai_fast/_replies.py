@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ._cells import Cell, Columns, brief, cells, is_blank, split
 from ._checks import Floats, Integers, floats, integers
+from ._items import Items
 from ._labels import ArmLabels, Fits
 
 _INDEX, _VALUE = np.dtype(np.int64), np.dtype(np.float64)
@@ -35,9 +36,9 @@ def is_table(value: Any) -> bool:
     return isinstance(value, Mapping) or hasattr(value, "columns")
 
 
-def _columns(sheet: Any, known: ArmLabels) -> Columns:
+def _columns(sheet: Any, known: ArmLabels, ours: Sequence[str]) -> Columns:
     """The columns that mean something, under their own names whatever their letter case and stray spaces."""
-    wanted = {key.strip().casefold(): key for key in [*known.known, *_OURS]}
+    wanted = {key.strip().casefold(): key for key in [*known.known, *ours]}
     found: Columns = {}
     for heading in sheet.columns if hasattr(sheet, "columns") else sheet:
         plain = str(heading).strip("\ufeff").strip()
@@ -77,13 +78,13 @@ def numbers_of(name: str, column: Sequence[Cell], rows: Sequence[int]) -> Floats
 
 
 def read_sheet(
-    sheet: Any, values: Any, known: ArmLabels, fits: Fits, needs_values: bool = True
+    sheet: Any, values: Any, known: ArmLabels, items: Items | None, fits: Fits, needs_values: bool = True
 ) -> tuple[Rows, list[int]]:
     """The rows that are filled in, sorted so that the sheet's order does not matter, and where they were."""
     if not is_table(sheet):
         raise TypeError("values is missing: give a worksheet with a 'value' column, or both arms and values")
-    columns = _columns(sheet, known)
-    given = columns.pop("value", None)
+    columns = _columns(sheet, known, _OURS if items is None else [*_OURS, "item"])
+    given, item_labels = columns.pop("value", None), columns.pop("item", None) if items else None
     if values is not None:
         check_paired(sheet, values)
         given = cells(values)
@@ -114,6 +115,11 @@ def read_sheet(
         integers(key, numbers_of(key, ours[key], kept)) if is_worksheet and key in ours else None
         for key in ("batch", "slot")
     ]
+    if items is not None:
+        if item_labels is None:
+            raise ValueError("the sheet has no 'item' column")
+        # A cell is in one batch at a time, so its item says all.
+        ids = [None, items.by_labels([item_labels[row] for row in kept], ids[1])]
     order = np.lexsort([column for column in (measured, ids[1], arms, ids[0]) if column is not None])
     return Rows(arms[order], measured[order], *(None if column is None else column[order] for column in ids)), [
         kept[row] for row in order

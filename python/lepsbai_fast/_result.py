@@ -69,12 +69,12 @@ class Result(Value):
 
     @property
     def answer(self) -> int:
-        """The pick, as a row of the answers."""
-        return self.chosen[0]
+        """The pick, as a row of the answers: the best of `chosen`, or of all if none is chosen."""
+        return self._read(_core.Report.answer)
 
     @property
     def chosen(self) -> list[int]:
-        """The rows that answer the question, with the pick first."""
+        """The rows that answer the question, the best first."""
         return list(self._read(_core.Report.chosen))
 
     @property
@@ -138,6 +138,14 @@ class Result(Value):
         return self._read(_core.Report.relative_gaps)
 
     @property
+    def lifts(self) -> Floats | None:
+        """(low, high) for each answer's mean less that of the question's control or option; None if it has neither.
+
+        Under a multiplicative ε they are shares of that mean. They hold together with probability 1 − δ.
+        """
+        return self._read(_core.Report.lifts)
+
+    @property
     def assumes_model(self) -> bool:
         """Whether the certificate rests on the features, and so holds only if the model is exact."""
         return self._read(_core.Report.assumes_model)
@@ -154,8 +162,13 @@ class Result(Value):
 
     @property
     def forecast(self) -> int | None:
-        """A guess at the samples still needed."""
-        return self._read(_core.Report.forecast)
+        """The samples that are likely to be needed yet: as often more as fewer."""
+        return self._read(_core.Report.forecast)[0]
+
+    @property
+    def forecast_high(self) -> int | None:
+        """A figure for the same that suffices in four runs out of five or more; None under a sequential algorithm."""
+        return self._read(_core.Report.forecast)[1]
 
     @property
     def correct(self) -> bool | None:
@@ -194,7 +207,13 @@ class Result(Value):
         return self._name(self.answer)
 
     @property
+    def chosen_names(self) -> list[str]:
+        """The names of `chosen`; their indexes, as text, if they have none."""
+        return [self._name(answer) or str(answer) for answer in self.chosen]
+
+    @property
     def rival_name(self) -> str | None:
+        """The name of `rival`."""
         return self._name(self.rival)
 
     @property
@@ -204,6 +223,7 @@ class Result(Value):
 
     @property
     def answer_names(self) -> list[str]:
+        """Their indexes, as text, if they have no names."""
         return list(self._names.answers or map(str, range(len(self.means))))
 
     def _name(self, answer: int | None) -> str | None:
@@ -212,7 +232,11 @@ class Result(Value):
     @property
     def message(self) -> str:
         """The result in words."""
-        return message(self, self._guarantee, self._read(_core.Report.attempts))
+        return message(self, self._guarantee)
+
+    @property
+    def _attempts(self) -> tuple[int, int, int]:
+        return self._read(_core.Report.attempts)
 
     @property
     def _shown_means(self) -> Floats:
@@ -233,6 +257,13 @@ class Result(Value):
             "gap_low": bounds[:, 0],
             "gap_high": bounds[:, 1],
         }
+        question = self._guarantee.question
+        if self.lifts is not None:
+            base = means[question["option"]]
+            lift = (means - base) / ((base if base > 0 else np.nan) if self._guarantee.relative else 1)
+            columns |= {"lift": lift, "lift_low": self.lifts[:, 0], "lift_high": self.lifts[:, 1]}
+        if question["kind"] not in ("best", "control"):
+            columns["chosen"] = np.isin(rows, self.chosen)
         return columns | {"pick": rows == self.answer} | ({} if contends.all() else {"retired": ~contends})
 
     def to_frame(self, library: str = "pandas") -> Any:
@@ -241,9 +272,11 @@ class Result(Value):
         return frame(beside(own, self._names.answer_columns), library)
 
     def _nearest(self, count: int) -> list[int]:
-        """The pick, and the answers whose means are nearest to its. Those with no mean come last."""
-        distances = np.abs(self._shown_means - self.means[self.answer])
-        distances[self.answer] = -1
+        """The pick, any control, and the answers nearest to the edge of the choice. Those with no mean come last."""
+        question = self._guarantee.question
+        edge = self.means[question["option"] if question["kind"] == "above-option" else [self.answer, *self.chosen][-1]]
+        distances = np.abs(self._shown_means - question.get("level", edge))
+        distances[[self.answer, question.get("option", self.answer)]] = -1
         return [int(row) for row in np.argsort(distances, kind="stable")[:count]]
 
     def _repr_html_(self) -> str:

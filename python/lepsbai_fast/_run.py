@@ -4,8 +4,8 @@ from typing import Literal
 
 from ._checks import flag, number, seed_or_random
 from ._instance import Instance, check_instance
-from ._message import Guarantee
 from ._noise import Noise
+from ._questions import BEST, Question
 from ._result import Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from .algorithms import Algorithm
@@ -17,7 +17,7 @@ def run(
     delta: float,
     optimality: Optimality = "additive",
     minimize: bool = False,
-    algorithm: str | Algorithm = "lebai",
+    algorithm: str | Algorithm | None = None,
     threshold: Threshold = "auto",
     recommend: Recommend = "instantaneous-furthest",
     assume: Noise | None = None,
@@ -26,6 +26,7 @@ def run(
     trace: bool | Literal["full"] = False,
     *,
     exact_model: bool = True,
+    question: Question = BEST,
 ) -> Result:
     """Samples until an answer is within `eps` of the best, wrong at most `delta` of the time.
 
@@ -33,8 +34,8 @@ def run(
     """
     eps, delta = number("eps", eps), number("delta", delta)
     settings = Settings(
-        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples, exact_model
+        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples, exact_model, question
     )
     tracing = 2 if trace == "full" else flag("trace", trace)
-    report = check_instance(instance)._simulation(settings).run(seed_or_random(seed), tracing)
-    return Result(report, instance._names, Guarantee(eps, delta, optimality == "multiplicative", bool(minimize)))
+    simulation, guarantee = check_instance(instance)._simulation(settings)
+    return Result(simulation.run(seed_or_random(seed), tracing), instance._names, guarantee)

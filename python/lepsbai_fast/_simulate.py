@@ -1,11 +1,8 @@
 """Many simulated runs, on threads or on an executor."""
 
-import sys
-import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from queue import SimpleQueue
@@ -14,17 +11,15 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._checks import flag, optional_whole, seed_or_random, whole
+from ._checks import check_executor, optional_whole, seed_or_random, whole
 from ._instance import Instance, check_instance
 from ._noise import Noise
+from ._progress import Watch, progress_bar
+from ._questions import BEST, Question
 from ._settings import Optimality, Recommend, Settings, Threshold
 from ._study import Study
 from .algorithms import Algorithm
 
-_PATIENCE = 1.0
-"""Seconds before a progress bar appears."""
-
-Watch = Callable[[int], None]
 Chunk = Callable[[], dict[str, Any]]
 
 
@@ -39,13 +34,14 @@ def simulate(
     *,
     optimality: Optimality = "additive",
     minimize: bool = False,
-    algorithm: str | Algorithm = "lebai",
+    algorithm: str | Algorithm | None = None,
     threshold: Threshold = "auto",
     recommend: Recommend = "instantaneous-furthest",
     assume: Noise | None = None,
     max_samples: int | None = None,
     seed: int | None = None,
     exact_model: bool = True,
+    question: Question = BEST,
 ) -> Study:
     """Repeats `run`: `runs` times on each instance, by default 5,000 on a lone one and once on each of a sequence.
 
@@ -58,7 +54,7 @@ def simulate(
         raise ValueError("instance is an empty sequence")
     each = whole("runs", runs, 1) if runs is not None else 1 if isinstance(instance, Iterable) else 5000
     settings = Settings(
-        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples, exact_model
+        eps, delta, optimality, minimize, algorithm, threshold, recommend, assume, max_samples, exact_model, question
     )
     noise = instances[0].noise
     if assume is None and any(other.noise != noise for other in instances):
@@ -66,14 +62,15 @@ def simulate(
     total, seed, threads = each * len(instances), seed_or_random(seed), optional_whole("threads", threads, 1)
     _core.check_study(min(total, 2**63), max(len(other.arms) for other in instances))
     encoded = instances[0]._encode(settings)
-    if getattr(assume, "_labels", None) and any(other._encode(settings) != encoded for other in instances):
-        raise ValueError("assume has a labelled sigma, but the instances order their arms differently")
+    is_by_label = getattr(assume, "_labels", None) or question != BEST or instances[0]._scores is not None
+    if is_by_label and any(other._encode(settings) != encoded for other in instances):
+        raise ValueError("the instances order their arms differently, or differ in their items; simulate them apart")
 
     def chunk(start: int, end: int, threads: int | None, watch: Watch | None = None) -> Chunk:
         used = instances[start // each : (end - 1) // each + 1]
         return partial(_run_chunk, used, encoded, (start, end, each, seed), threads, watch)
 
-    with _progress(total, progress) as watch:
+    with progress_bar(total, "runs", progress) as watch:
         if executor is None:
             columns = chunk(0, total, threads, watch)()
         else:
@@ -95,10 +92,7 @@ def _run_chunk(
 
 def _spread(chunks: list[Chunk], executor: Executor, watch: Watch) -> dict[str, Any]:
     """A pool that loses a worker breaks for good, so what it left undone is finished here."""
-    if not isinstance(executor, Executor):
-        raise TypeError(
-            f"executor is {executor!r}; it must be a concurrent.futures.Executor (Dask: client.get_executor())"
-        )
+    check_executor(executor)
     futures, parts, done = {}, {}, 0
     # `as_completed` would wait for ever for the futures that a shutdown cancels.
     finished: SimpleQueue[Future[dict[str, Any]]] = SimpleQueue()
@@ -122,19 +116,3 @@ def _spread(chunks: list[Chunk], executor: Executor, watch: Watch) -> dict[str, 
     for part in ordered:
         part["counts"] = np.pad(part["counts"], [(0, 0), (0, arms - part["counts"].shape[1])])
     return {key: np.concatenate([part[key] for part in ordered]) for key in ordered[0]}
-
-
-@contextmanager
-def _progress(total: int, wanted: bool | None) -> Iterator[Watch]:
-    forced = "ipykernel" in sys.modules if wanted is None else flag("progress", wanted)
-    bar, shown_from = _core.ProgressBar(total, forced), time.monotonic() + (0 if wanted else _PATIENCE)
-
-    def watch(done: int) -> None:
-        if (forced or wanted is None) and time.monotonic() >= shown_from:
-            bar.show(done)
-
-    try:
-        watch(0)
-        yield watch
-    finally:
-        bar.close()

@@ -40,7 +40,7 @@ class Study(Value):
     @property
     def proved(self) -> bool:
         """Whether its stopping test is proved, even if no run got as far as a stop."""
-        return self.instances[0]._simulation(self._settings).is_proved()
+        return self.instances[0]._simulation(self._settings)[0].is_proved()
 
     @property
     def mean(self) -> float:

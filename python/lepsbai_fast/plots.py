@@ -1,6 +1,8 @@
 """Pictures of results and studies. Each takes matplotlib axes, or makes them, and returns them."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -9,19 +11,37 @@ from ._display import extra
 from ._result import Result
 from ._study import Study
 
-_MOST_ROWS = 30
+_MOST_ROWS, _NAME_WIDTH = 30, 42
+_OURS = "lepsbai"
+"""Marks axes whose figure may be resized to fit the rows."""
 _ACCENT, _PLAIN, _BOUNDARY = "tab:blue", "0.55", "tab:red"
 
 
-def _axes(ax: Any, rows: int = 10) -> Any:
-    pyplot = extra("matplotlib.pyplot", "plot")
-    return ax or pyplot.subplots(figsize=(7, 1.3 + 0.28 * max(rows, 4)), layout="constrained")[1]
+def _axes(ax: Any) -> Any:
+    return ax or extra("matplotlib.pyplot", "plot").figure(figsize=(7.5, 4), layout="constrained").add_subplot(
+        gid=_OURS
+    )
+
+
+def _short(name: str) -> str:
+    return textwrap.shorten(name, 30, placeholder="…") if len(name.split(" ")[0]) < 30 else name[:29] + "…"
 
 
 def _label_rows(ax: Any, names: Sequence[str]) -> None:
-    """Names are text, never mathematics."""
-    ax.set_yticks(range(len(names)), [name if len(name) <= 45 else name[:44] + "…" for name in names], parse_math=False)
+    """Names are text, never mathematics. Long ones are wrapped, to stay distinct and leave room."""
+    shared = " ".join(
+        words[0] for words in takewhile(lambda words: len(set(words)) == 1, zip(*map(str.split, names), strict=False))
+    )
+    if len(shared) > 12 and len(names) > 1:
+        names = ["…" + name.removeprefix(shared) for name in names]
+    lines = [textwrap.wrap(name, _NAME_WIDTH) or [""] for name in names]
+    labels = ["\n".join(own if len(own) <= 3 else [own[0], own[1] + "…", own[-1]]) for own in lines]
+    labels = [f"{label} ({row + 1})" if labels.count(label) > 1 else label for row, label in enumerate(labels)]
+    height = min(max(map(len, lines)), 3)
+    ax.set_yticks(range(len(names)), labels, parse_math=False, fontsize=10 if height == 1 else 8)
     ax.set_ylim(len(names) - 0.5, -0.5)
+    if ax.get_gid() == _OURS:
+        ax.figure.set_figheight(1.3 + max(0.28, 0.15 * height + 0.06) * max(len(names), 4))
 
 
 def evidence(result: Result, ax: Any = None) -> Any:
@@ -43,25 +63,45 @@ def evidence(result: Result, ax: Any = None) -> Any:
 
 
 def limits(result: Result, ax: Any = None) -> Any:
-    """The answers nearest to the pick: how far each is ahead of it or behind, with limits, and a line at ε.
+    """The answers nearest to the edge of the choice, each with its limits, and the lines that ε draws.
 
-    A certificate says that no bar crosses the line. An answer with no mean yet has no dot.
+    They are set against the pick, or against the question's control, option or level. The chosen ones are blue.
+
+    Args:
+        result: From a run or an experiment.
+        ax: The matplotlib axes to draw on; new ones by default.
+
+    Example:
+        >>> ax = fast.plots.limits(fast.run(fast.instances.hard(), 0.05, 0.1))
     """
-    columns, guarantee = result._columns(), result._guarantee
+    columns, guarantee, chosen = result._columns(), result._guarantee, set(result.chosen)
+    question, better = guarantee.question, -guarantee.eps if guarantee.minimize else guarantee.eps
+    key, label, base, lines = "gap", "gap to the pick", 0.0, {"ε better than the pick": [better]}
+    if "level" in question:
+        key, label, base = "mean", "mean", question["level"]
+        columns |= {"mean_low": result.limits[:, 0], "mean_high": result.limits[:, 1]}
+        lines = {"within ε of the level": base + np.array([-better, better]) * (base if guarantee.relative else 1)}
+    elif "option" in question:
+        key, label = "lift", f"lift over {_short(result.answer_names[question['option']])}"
+        lines = {"within ε of it": [-better, better]} if question["kind"] == "above-option" else {"ε better": [better]}
+    elif question["kind"] == "top":
+        lines = {"the last chosen": [columns["gap"][result.chosen[-1]]]}
+    is_share = guarantee.relative and key != "mean"
     rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: np.nan_to_num(-columns["mean"][row], nan=np.inf))
-    ax, gaps, bounds = _axes(ax, len(rows)), columns["gap"][rows], np.c_[columns["gap_low"], columns["gap_high"]][rows]
-    colours = [_ACCENT if row == result.answer else _PLAIN for row in rows]
-    line = -guarantee.eps if guarantee.minimize else guarantee.eps
-    values = np.r_[gaps, bounds.ravel(), line, 0]
-    finite = values[np.isfinite(values) & ((np.abs(values) <= 2) | (not guarantee.relative))]
+    ax, dots, bounds = _axes(ax), columns[key][rows], np.c_[columns[f"{key}_low"], columns[f"{key}_high"]][rows]
+    colours = [_ACCENT if row in chosen else _PLAIN for row in rows]
+    ((meaning, places),) = lines.items()
+    values = np.r_[dots, bounds.ravel(), places, base]
+    finite = values[np.isfinite(values) & ((np.abs(values) <= 2) | (not is_share))]
     margin = 0.05 * (np.ptp(finite) or 1.0)
     edges = finite.min() - margin, finite.max() + margin
     ax.hlines(range(len(rows)), *np.clip(bounds, *edges).T, colors=colours)
-    ax.scatter(gaps, range(len(rows)), c=colours, zorder=3)
-    ax.axvline(0, color="0.85", zorder=0)
-    ax.axvline(line, color=_BOUNDARY, linestyle="--", label="ε better than the pick")
-    ax.set(xlim=edges, xlabel="gap to the pick" + ", as a share" * guarantee.relative)
-    ax.legend(loc="best")
+    ax.scatter(dots, range(len(rows)), c=colours, zorder=3)
+    ax.axvline(base, color="0.85", zorder=0)
+    ax.vlines(places, -0.5, len(rows) - 0.5, colors=_BOUNDARY, linestyles="--", label=meaning)
+    ax.set_xlim(edges)
+    ax.set_xlabel(label + ", as a share" * is_share, parse_math=False)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     _label_rows(ax, [columns["name"][row] for row in rows])
     return ax
 
@@ -69,7 +109,7 @@ def limits(result: Result, ax: Any = None) -> Any:
 def allocation(result: Result, ax: Any = None) -> Any:
     """The samples of the most measured arms."""
     rows, names = np.argsort(-result.counts, kind="stable")[:_MOST_ROWS], result.arm_names
-    ax = _axes(ax, len(rows))
+    ax = _axes(ax)
     ax.barh(range(len(rows)), result.counts[rows], color=_ACCENT)
     ax.set_xlabel("samples" + (f" ({len(rows)} of {len(names)} arms)" if len(rows) < len(names) else ""))
     _label_rows(ax, [names[row] for row in rows])
@@ -78,7 +118,7 @@ def allocation(result: Result, ax: Any = None) -> Any:
 
 def stopping_times(studies: Mapping[str, Study], lower_bound: float | None = None, ax: Any = None) -> Any:
     """A box for each study: the quartiles, whiskers at 5% and 95%, and a diamond at the mean."""
-    ax = _axes(ax, len(studies) + 2)
+    ax = _axes(ax)
     boxes = ax.boxplot(
         [study.samples for study in studies.values()],
         positions=range(len(studies)),

@@ -4,6 +4,7 @@ from .design import characteristic_bracket
 from .evalues import BatchData, Bets, EValue
 from .lebai import AdaHedge, LeBAI
 from .model import Model
+from .paired import bounded_e_values, student_e_values
 from .thresholds import calibration, threshold
 
 __all__ = [
@@ -13,7 +14,9 @@ __all__ = [
     "EValue",
     "LeBAI",
     "Model",
+    "bounded_e_values",
     "calibration",
     "characteristic_bracket",
+    "student_e_values",
     "threshold",
 ]

@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use lepsbai_core::{
-    Error, Experiment as Core, Measurement, NoiseConfig, Optimality, Result, Row, Setup, Sheet, Totals, from_json,
-};
+use lepsbai_core::{Error, Experiment as Core, Measurement, NoiseConfig, Result, Row, Setup, Sheet, Totals, from_json};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -138,16 +136,11 @@ impl Experiment {
         self.with(py, |experiment| experiment.retiring(arm, answer.map(Row)).map(|next| *experiment = next))
     }
 
-    /// The arms, the answers, the notes, ε, δ, whether ε is multiplicative, whether less is better, and the declared σ.
-    fn setup<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let (features, settings, notes) =
-            self.with(py, |it| Ok((it.features.clone(), it.settings.clone(), it.setup.notes.clone())))?;
-        let sigma = if let NoiseConfig::Gaussian { sigma } = settings.noise { sigma } else { None };
-        let (tables, is_relative) =
-            ((Table(features.arms), features.answers.map(Table)), settings.optimality == Optimality::Multiplicative);
-        Ok((tables.0, tables.1, notes, settings.eps, settings.delta, is_relative, settings.minimize, sigma)
-            .into_pyobject(py)?
-            .into_any())
+    /// The arms, the answers, the notes, and the settings as JSON.
+    fn setup(&self, py: Python) -> PyResult<(Table, Option<Table>, String, String)> {
+        let (features, notes, settings) =
+            self.with(py, |it| Ok((it.features.clone(), it.setup.notes.clone(), it.settings_json())))?;
+        Ok((Table(features.arms), features.answers.map(Table), notes, settings))
     }
 
     fn status(&self, py: Python) -> PyResult<&'static str> {
@@ -237,9 +230,16 @@ impl Experiment {
         self.with(py, |experiment| experiment.add_totals(totals, fixed_design))
     }
 
-    fn add_batch(&self, py: Python, arms: Indexes, values: Values, fixed_design: bool) -> PyResult<()> {
-        let sheet = sheet(arms, Some(values), None, None);
-        self.with(py, |experiment| experiment.add_batch(&sheet.arms, &sheet.values, fixed_design))
+    fn add_batch(
+        &self,
+        py: Python,
+        arms: Indexes,
+        values: Values,
+        slots: Option<Indexes>,
+        fixed_design: bool,
+    ) -> PyResult<()> {
+        let sheet = sheet(arms, Some(values), None, slots);
+        self.with(py, |experiment| experiment.add_batch(&sheet, fixed_design))
     }
 
     fn extend(&self, py: Python, max_samples: Option<u64>) -> PyResult<()> {

@@ -21,6 +21,14 @@ impl Report {
         Ok(interruptible(py, || self.0.chosen())?.into_iter().map(|row| row.0).collect())
     }
 
+    fn answer(&self, py: Python) -> PyResult<usize> {
+        Ok(interruptible(py, || self.0.answer())?.0)
+    }
+
+    fn lifts<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        interruptible(py, || self.0.lifts())?.map(|lifts| intervals(py, lifts)).transpose()
+    }
+
     fn rival(&self, py: Python) -> PyResult<Option<usize>> {
         Ok(interruptible(py, || self.0.rival())?.map(|row| row.0))
     }
@@ -86,11 +94,11 @@ impl Report {
     }
 
     fn gaps<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        intervals(py, interruptible(py, || self.0.gaps())?)
+        intervals(py, interruptible(py, || self.0.gaps(false))?)
     }
 
     fn relative_gaps<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        intervals(py, interruptible(py, || self.0.relative_gaps())?)
+        intervals(py, interruptible(py, || self.0.gaps(true))?)
     }
 
     fn contends<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<bool>> {
@@ -110,7 +118,7 @@ impl Report {
         interruptible(py, || self.0.certified_eps())
     }
 
-    fn forecast(&self, py: Python) -> PyResult<Option<u64>> {
+    fn forecast(&self, py: Python) -> PyResult<(Option<u64>, Option<u64>)> {
         interruptible(py, || self.0.forecast())
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lepsbai_core::{RunSummary, Tracing};
 use lepsbai_core::{Runs, from_json};
-use numpy::{PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -21,6 +21,14 @@ impl Instance {
     fn new(arms: &Table, answers: Option<&Table>, mu: PyReadonlyArray1<f64>, draws: &str) -> PyResult<Self> {
         let instance =
             lepsbai_core::Instance::new(features(arms, answers), mu.as_array().to_vec(), from_json(draws).or_raise()?);
+        Ok(Self(Arc::new(instance.or_raise()?)))
+    }
+
+    #[staticmethod]
+    fn of_table(arms: &Table, mu: PyReadonlyArray1<f64>, noise: &str, scores: PyReadonlyArray2<f64>) -> PyResult<Self> {
+        let (mu, scores) = (mu.as_array().to_vec(), scores.as_array().iter().copied().collect());
+        let instance =
+            lepsbai_core::Instance::of_table(features(arms, None), mu, &from_json(noise).or_raise()?, scores);
         Ok(Self(Arc::new(instance.or_raise()?)))
     }
 }

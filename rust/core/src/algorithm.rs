@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::{MAX_MAGNITUDE, MAX_SAMPLES, MIN_DELTA};
-use crate::engine::{Batched, BatchedConfig, Engine, Recommend, RuleConfig, Sequential};
-use crate::error::{Result, require};
+use crate::engine::{Batched, BatchedConfig, Engine, Race, Recommend, RuleConfig, Sequential};
+use crate::error::{Result, invalid, require};
 use crate::evidence::threshold::ThresholdName;
 use crate::linalg::Vector;
-use crate::model::{Features, Geometry};
+use crate::model::{Features, Geometry, Items};
 use crate::noise::NoiseConfig;
 use crate::question::{Goal, Optimality, Problem, QuestionConfig};
 
@@ -30,6 +30,9 @@ pub struct Settings {
     /// Whether a certificate may rest on the features. Format version 1 lacks this, and always assumed it.
     #[serde(default = "yes")]
     pub exact_model: bool,
+    /// The list that all arms are scored on, if they share one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<Items>,
 }
 
 fn yes() -> bool {
@@ -76,27 +79,48 @@ impl Settings {
         let on = |geometry: Geometry, is_exact: bool, guide: Option<Arc<Problem>>| {
             let mut contends = vec![false; geometry.answers.len()];
             geometry.answers_by_row().iter().for_each(|&answer| contends[answer] = true);
-            Problem {
-                goal: goal.clone().on(&geometry),
-                question: self.question.question(),
+            let question = self.question.question(&geometry, &goal)?;
+            Ok(Problem {
+                goal: goal.clone().on(&geometry, question.level()),
                 noise: self.noise.model(is_exact),
                 delta,
                 is_exact,
                 guide,
-                has_levels: is_batched && may_drift && geometry.has_free_level(),
+                has_levels: is_batched && may_drift && question.level().is_none() && geometry.has_free_level(),
+                question,
                 contends,
                 is_offered: vec![true; geometry.arms.len()],
                 geometry,
-            }
+            })
         };
+        if let Some(items) = self.items {
+            items.check()?;
+            require!(is_batched && !self.exact_model, "items need algorithm=\"batched\", and no exact_model");
+            require!(
+                items.population || self.noise.model(false).range().is_some(),
+                "items with Gaussian noise need population=True"
+            );
+            let arms = features
+                .arm_of_each_answer()
+                .ok_or_else(|| invalid!("answers: with items, every answer must be an arm"))?;
+            // A declared σ is not that of the differences, which is left to the data.
+            let noise = if let NoiseConfig::Gaussian { .. } = self.noise {
+                &NoiseConfig::Gaussian { sigma: None }
+            } else {
+                &self.noise
+            };
+            let noise = noise.model(false);
+            let problem = on(Geometry::independent(&noise.scales(scales.len())?, arms), false, None)?;
+            return Ok(Problem { noise, has_levels: false, ..problem });
+        }
         // Rows that have only their numbers to tell them apart are one answer, or a test at ε = 0 could never end.
         let has_twins =
             eps == 0.0 && features.answers().names.is_none() && geometry.answers.len() < features.answers().len();
-        Ok(match (is_batched && !self.exact_model && !has_twins).then(|| features.arm_of_each_answer()).flatten() {
+        match (is_batched && !self.exact_model && !has_twins).then(|| features.arm_of_each_answer()).flatten() {
             None => on(geometry, true, None),
             Some(_) if geometry.answers.is_diagonal() => on(geometry, false, None),
-            Some(arms) => on(Geometry::independent(&scales, arms), false, Some(Arc::new(on(geometry, true, None)))),
-        })
+            Some(arms) => on(Geometry::independent(&scales, arms), false, Some(Arc::new(on(geometry, true, None)?))),
+        }
     }
 
     pub fn budget(&self) -> u64 {
@@ -114,6 +138,7 @@ pub fn check_budget(budget: u64) -> Result<()> {
 #[derive(Clone)]
 pub enum AnyEngine {
     Batched(Box<Batched>),
+    Race(Box<Race>),
     Sequential(Box<Sequential>),
 }
 
@@ -128,7 +153,10 @@ impl AnyEngine {
                     "threshold cannot be set for Batched, which has its own test"
                 );
                 require!(recommend == Recommend::InstantaneousFurthest, "recommend cannot be set for Batched");
-                Self::Batched(Box::new(Batched::new(problem, config, settings.max_samples.is_some())?))
+                match settings.items {
+                    Some(items) => Self::Race(Box::new(Race::new(problem, items, config)?)),
+                    None => Self::Batched(Box::new(Batched::new(problem, config, settings.max_samples.is_some())?)),
+                }
             }
             Algorithm::Sequential(config) => {
                 require!(settings.question == QuestionConfig::Best, "question: only Batched can answer it");
@@ -143,8 +171,10 @@ impl AnyEngine {
     }
 
     pub fn seeded(mut self, seed: u64) -> Self {
-        if let Self::Sequential(engine) = &mut self {
-            engine.reseed(seed);
+        match &mut self {
+            Self::Batched(_) => {}
+            Self::Race(engine) => engine.reseed(seed),
+            Self::Sequential(engine) => engine.reseed(seed),
         }
         self
     }
@@ -156,6 +186,7 @@ impl std::ops::Deref for AnyEngine {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::Batched(engine) => &**engine,
+            Self::Race(engine) => &**engine,
             Self::Sequential(engine) => &**engine,
         }
     }
@@ -165,6 +196,7 @@ impl std::ops::DerefMut for AnyEngine {
     fn deref_mut(&mut self) -> &mut Self::Target {
         match self {
             Self::Batched(engine) => &mut **engine,
+            Self::Race(engine) => &mut **engine,
             Self::Sequential(engine) => &mut **engine,
         }
     }

@@ -7,6 +7,9 @@ pub const MAX_ARMS: usize = 100_000;
 pub const MAX_ANSWERS: usize = 1_000_000;
 /// Entries of a table of arms or answers, of pairs of answers, or of a study's counts.
 pub const MAX_ENTRIES: usize = 50_000_000;
+/// The comparisons of a claim that names several answers.
+pub const MAX_COMPARISONS: usize = 1_000_000;
+pub const MAX_ITEMS: usize = 10_000_000;
 /// Counts stay exact in an f64 well past this.
 pub const MAX_SAMPLES: u64 = 1_000_000_000_000_000;
 /// The largest batch of an algorithm that decides one pull at a time.

@@ -27,7 +27,6 @@ pub use linalg::simd::instruction_set;
 pub use live::{Batch, Experiment, Measurement, Setup, Sheet, Totals};
 pub use model::{Features, Row, Table};
 pub use noise::NoiseConfig;
-pub use question::Optimality;
 pub use report::{Report, Step};
 pub use simulation::{Instance, RunSummary, Runs, Simulation, Tracing, check_size, study};
 

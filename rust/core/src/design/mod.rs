@@ -3,11 +3,13 @@
 mod characteristic;
 mod newton;
 mod oracle;
+mod pairs;
 mod rounding;
 mod solver;
 mod working_set;
 
 pub use characteristic::{CharacteristicTime, characteristic_time};
 pub use oracle::Oracle;
+pub use pairs::PairDesign;
 pub use rounding::{apportion, top_up};
 pub use solver::{Accuracy, Design, Solver, Target};

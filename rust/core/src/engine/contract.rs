@@ -5,7 +5,7 @@ use crate::evidence::bounds::Bounds;
 use crate::evidence::inversion::Pick;
 use crate::linalg::Vector;
 use crate::model::{Origin, Outstanding, Request, Sample, Table, Tally};
-use crate::question::Claim;
+use crate::question::{Claim, Pair};
 
 /// The ask/tell loop.
 pub trait Engine: Findings + Traced + Send + Sync {
@@ -30,7 +30,7 @@ pub trait Findings {
     fn tallies(&self) -> &[Tally];
 
     /// The leading claim and its weakest comparison; `None` until there are enough data for one.
-    fn leading(&self) -> Option<(Claim, Standing)>;
+    fn leading(&self) -> Option<Lead>;
 
     /// The least ε at which the evidence certifies the pick.
     fn certified_eps(&self, pick: &Pick) -> Result<f64>;
@@ -49,7 +49,14 @@ pub trait Findings {
     }
 
     /// A guess at the samples still needed.
-    fn forecast(&self) -> Result<Option<f64>>;
+    fn forecast(&self) -> Result<Option<Forecast>>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Forecast {
+    pub likely: f64,
+    /// Meant to suffice in four runs out of five or more.
+    pub high: Option<f64>,
 }
 
 pub struct Estimates {
@@ -91,11 +98,11 @@ impl Terms {
     }
 }
 
-/// The comparison of the leading claim that is furthest from being settled.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Standing {
-    pub leader: usize,
-    pub rival: usize,
-    /// The GLR, or the logarithm of the e-value.
+/// The leading claim.
+#[derive(Clone, Debug)]
+pub struct Lead {
+    pub claim: Claim,
+    /// Its comparison that is furthest from being settled, with the GLR or the logarithm of the e-value.
+    pub weakest: Pair,
     pub evidence: f64,
 }

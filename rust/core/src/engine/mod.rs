@@ -2,8 +2,10 @@
 
 mod batched;
 mod contract;
+mod race;
 mod sequential;
 
 pub use batched::{Batched, BatchedConfig};
-pub use contract::{Details, Engine, Estimates, Findings, Standing, Terms, Traced};
+pub use contract::{Details, Engine, Estimates, Findings, Forecast, Lead, Terms, Traced};
+pub use race::Race;
 pub use sequential::{Recommend, RuleConfig, Sequential};

@@ -4,4 +4,5 @@ pub mod betting;
 pub mod bounds;
 pub mod checks;
 pub mod inversion;
+pub mod paired;
 pub mod threshold;

@@ -7,11 +7,13 @@ use rand::seq::SliceRandom;
 use super::Experiment;
 use super::event::Event;
 use super::ledger::{Open, piece};
+use crate::algorithm::AnyEngine;
 use crate::capacity::{MAX_ENTRIES, MAX_SAMPLES};
+use crate::engine::Engine;
 use crate::error::{Result, require};
 use crate::evidence::inversion::first_passing;
 use crate::linalg::Vector;
-use crate::model::{Outstanding, Request, merge, size_of};
+use crate::model::{Cell, Outstanding, Request, merge, size_of};
 use crate::random::{Stream, run_seed, stream};
 
 /// A period of traffic is planned as a batch of this size, and of this many more for each arm.
@@ -22,6 +24,8 @@ const NOMINAL_SIZE: (u64, u64) = (10_000, 20);
 pub struct Batch {
     pub id: u64,
     open: Open,
+    /// In a race: the cells, in their order.
+    cells: Option<Vec<Cell>>,
 }
 
 impl Batch {
@@ -36,6 +40,9 @@ impl Batch {
 
     /// An arm for each measurement, shuffled so that a drift in time does not favour any arm.
     pub fn order(&self, seed: u64) -> Result<Vec<i64>> {
+        if let Some(cells) = &self.cells {
+            return Ok(cells.iter().map(|cell| cell.0 as i64).collect());
+        }
         let size = size_of(self.requests());
         require!(self.shares().is_none(), "a period of traffic has shares, and no list of measurements");
         require!(size <= 2 * MAX_ENTRIES as u64, "the batch has {size} measurements, too many to list; use its counts");
@@ -45,8 +52,11 @@ impl Batch {
         Ok(arms)
     }
 
-    /// Numbers each arm's rows of [`Self::order`], with the highest slots that no reply has named.
+    /// Numbers each arm's rows of [`Self::order`], with the highest slots that no reply has named, or their items.
     pub fn slots(&self, order: &[i64]) -> Vec<i64> {
+        if let Some(cells) = &self.cells {
+            return cells.iter().map(|cell| cell.1 as i64).collect();
+        }
         let mut above: BTreeMap<usize, u64> = self.open.asked.iter().copied().collect();
         let mut slot_of = |&arm: &i64| {
             let above = above.entry(arm as usize).or_default();
@@ -77,7 +87,11 @@ impl Experiment {
 
     /// The open batches, with what each still waits for.
     pub fn pending(&self) -> Vec<Batch> {
-        self.ledger.open.iter().map(|(&id, open)| Batch { id, open: open.clone() }).collect()
+        self.ledger.open.keys().map(|&id| self.batch(id)).collect()
+    }
+
+    fn batch(&self, id: u64) -> Batch {
+        Batch { id, open: self.ledger.open[&id].clone(), cells: self.cells.due(id) }
     }
 
     pub fn ask(&mut self, size: Option<u64>) -> Result<Batch> {
@@ -111,7 +125,7 @@ impl Experiment {
         );
         let (event, id) = (propose(self)?, self.ledger.next_id);
         self.apply(event)?;
-        Ok(Batch { id, open: self.ledger.open[&id].clone() })
+        Ok(self.batch(id))
     }
 
     /// The engine's pulls and the check's.
@@ -127,6 +141,7 @@ impl Experiment {
     }
 
     pub(super) fn propose_shares(&mut self, least_share: f64) -> Result<Event> {
+        require!(self.race().is_none(), "with items every score is needed on its own, so shares cannot be used");
         let offered = self.problem.is_offered.iter().filter(|&&it| it).count() as f64;
         require!(
             (0.0..=1.0 / offered + 1e-12).contains(&least_share),
@@ -152,6 +167,16 @@ impl Experiment {
         let own_seed = self.setup.seed;
         let seed = |plan: u64| run_seed(!own_seed, plan);
         let size = asked.or(self.engine.terms().fixed_size).map(|size| size.min(room));
+        if let AnyEngine::Race(race) = &mut self.engine {
+            let (outstanding, mut requests) = (Outstanding { counts: &self.cells.counts, batches: batch }, Vec::new());
+            let size = size.map_or_else(|| race.wanted(room, outstanding), Ok)?;
+            race.plan(size, outstanding, &mut requests)?;
+            require!(
+                !requests.is_empty(),
+                "every score that the race can use is in or out; tell or drop those that are out"
+            );
+            return Ok(Event::Ask { batch, size: asked, requests, continues: false, plan: None });
+        }
         if self.ledger.unserved() > 0 {
             let requests = self
                 .ledger

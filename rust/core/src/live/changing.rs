@@ -13,6 +13,7 @@ use crate::evidence::threshold::ThresholdName;
 use crate::model::{Features, Origin, Row, Tally, Total};
 use crate::noise::NoiseConfig;
 use crate::question::Problem;
+use crate::random::run_seed;
 
 impl Experiment {
     /// A copy that goes on after `event`. `notes` describe its features.
@@ -62,14 +63,17 @@ impl Experiment {
         // The batches that this completes were asked for with the option in play, and are bet on so.
         arm.map(|arm| self.ledger.withdraw(&self.features.arms, arm)).transpose()?;
         self.advance(false)?;
-        let AnyEngine::Batched(engine) = &mut self.engine else {
-            return Err(invalid!("retire needs algorithm=\"batched\"; a sequential algorithm measures every arm"));
-        };
-        engine.narrow_to(&problem)?;
+        match &mut self.engine {
+            AnyEngine::Batched(engine) => engine.narrow_to(&problem)?,
+            AnyEngine::Race(race) => race.narrow_to(&problem)?,
+            AnyEngine::Sequential(_) => {
+                return Err(invalid!("retire needs algorithm=\"batched\"; a sequential algorithm measures every arm"));
+            }
+        }
         // A certificate holds among fewer options too, unless it names the one that went.
         let is_out = |row: &Row| !problem.contends[problem.answers_by_row()[row.0]];
         self.ending.take_if(|ending| match ending {
-            Ending::Stopped { answer, others, .. } => is_out(answer) || others.iter().any(is_out),
+            Ending::Stopped { answer, others, .. } => answer.iter().chain(&*others).any(is_out),
             Ending::ModelRejected { .. } => true,
         });
         self.attempts.retirements +=
@@ -83,6 +87,10 @@ impl Experiment {
         let is_wider =
             features.arms.len() > self.tallies.len() && features.answers().len() > self.features.answers().len();
         require!(is_wider, "options has no new rows");
+        require!(
+            self.received == 0 || self.settings.items.is_none_or(|items| !items.population),
+            "an option that comes after the scores may suit these items better than their source; race it on fresh items"
+        );
         let old = self.adopt(features, Settings { noise: noise.clone(), ..self.settings.clone() })?;
         self.tallies.resize(features.arms.len(), Tally::default());
         self.ledger.grow(features.arms.len());
@@ -90,8 +98,14 @@ impl Experiment {
         let keeps_bets = old.problem.answers.is_diagonal()
             && self.problem.answers.is_diagonal()
             && old.problem.is_exact == self.problem.is_exact;
-        match old.engine {
-            AnyEngine::Batched(earlier) if keeps_bets => self.rebuild(Some(&earlier)),
+        match (old.engine, &mut self.engine) {
+            (AnyEngine::Batched(earlier), _) if keeps_bets => self.rebuild(Some(&earlier)),
+            // The new options may have been chosen from the scores, so the order is drawn afresh.
+            (AnyEngine::Race(earlier), AnyEngine::Race(race)) => {
+                race.reseed(run_seed(self.setup.seed, features.arms.len() as u64));
+                race.record(earlier.scores.all());
+                Ok(())
+            }
             _ => self.restart(),
         }
     }
@@ -109,6 +123,10 @@ impl Experiment {
         if features.answers().names != self.features.answers().names
             || features.answers().len() != self.features.answers().len()
         {
+            require!(
+                self.problem.question.reference().is_none(),
+                "answers must keep their rows and names, since the question names one of them"
+            );
             self.retired.iter_mut().for_each(|retired| retired.answer = None);
         }
         let is_sound = *noise == self.settings.noise && self.landings.breach(&features.arms).is_none();

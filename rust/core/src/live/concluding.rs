@@ -4,7 +4,6 @@ use super::Experiment;
 use super::event::{Ending, Event};
 use crate::algorithm::AnyEngine;
 use crate::capacity::MAX_SAMPLES;
-use crate::engine::Standing;
 use crate::error::{Result, invalid, require};
 use crate::evidence::checks::Look;
 use crate::model::{Observations, Origin, Tails, count_of};
@@ -31,11 +30,20 @@ impl Experiment {
 
     /// Whether nothing is out, and no more can be asked for.
     fn is_spent(&self) -> bool {
-        self.room() == 0 && self.ledger.is_idle()
+        (self.room() == 0 || self.race().is_some_and(|race| race.is_exhausted())) && self.ledger.is_idle()
     }
 
     /// Turns each batch into evidence once it, and every batch before it, is complete.
     pub(super) fn advance(&mut self, may_conclude: bool) -> Result<()> {
+        // A race uses each score as soon as those before it are in.
+        if let AnyEngine::Race(race) = &mut self.engine
+            && !matches!(self.log.last(), Some(Event::Ask { .. }))
+        {
+            race.review()?;
+            if may_conclude {
+                self.conclude(false)?;
+            }
+        }
         while let Some(batch) = self.ledger.take_complete(self.room() == 0) {
             let (before, check_is_due) = (self.absorbed, self.inspect(&batch)?);
             self.absorb(batch)?;
@@ -71,7 +79,7 @@ impl Experiment {
 
     /// Shows a batch to the checks; returns whether it is time to test the model.
     pub(super) fn inspect(&mut self, batch: &Observations) -> Result<bool> {
-        if self.setup.model_check && batch.origin == Origin::Asked {
+        if self.setup.model_check && batch.origin == Origin::Asked && self.race().is_none() {
             self.landings.add(batch, &self.problem.is_offered);
         }
         self.check.as_mut().map_or(Ok(false), |check| check.add(&self.problem, batch))
@@ -99,8 +107,8 @@ impl Experiment {
         let Some(verdict) = verdict else { return Ok(()) };
         let report = Report { status: Status::Stopped, verdict: Some(verdict), ..self.snapshot() };
         let certified_eps = Some(report.certified_eps()?).filter(|eps| eps.is_finite());
-        let mut others = report.chosen()?;
-        self.apply(Event::End(Ending::Stopped { answer: others.remove(0), others, certified_eps }))
+        let mut chosen = report.chosen()?.into_iter();
+        self.apply(Event::End(Ending::Stopped { answer: chosen.next(), others: chosen.collect(), certified_eps }))
     }
 
     /// A report of the data alone.
@@ -118,7 +126,7 @@ impl Experiment {
             (Report { trace: with_trace.then(|| self.trace.clone()), ..self.snapshot() }, &self.features.arms);
         match &self.ending {
             Some(Ending::Stopped { answer, others, certified_eps }) => {
-                let chosen = [answer].into_iter().chain(others).map(|row| self.problem.answers_by_row()[row.0]);
+                let chosen = answer.iter().chain(others).map(|row| self.problem.answers_by_row()[row.0]);
                 (report.verdict, report.fixed_eps) =
                     (Some(Claim(chosen.collect())), Some(certified_eps.unwrap_or(f64::INFINITY)));
                 report.note = self.problem.noise.remark(&report.estimates()?.tallies).map(str::to_owned);
@@ -138,7 +146,13 @@ impl Experiment {
                      values were seen, add them with fixed_design=True.",
                     self.guiding
                 ));
-                let notes = [obstacle, self.ledger.delay(), waiting, self.engine.note(table), guiding];
+                let notes = [
+                    obstacle,
+                    self.ledger.delay().filter(|_| self.race().is_none()),
+                    waiting,
+                    self.engine.note(table),
+                    guiding,
+                ];
                 report.note = notes.into_iter().flatten().reduce(|notes, note| notes + " " + &note);
             }
         }
@@ -165,14 +179,18 @@ impl Experiment {
     /// Without any spread an unknown σ cannot be bounded, and no amount of data gives a stop.
     fn flatness(&self) -> Option<String> {
         let is_flat = |arm: usize| self.tallies[arm].spread == 0.0 && self.tallies[arm].count > 2;
-        if self.problem.noise.tails() != Tails::Unscaled || self.absorbed <= 2 * self.tallies.len() as u64 {
+        if self.problem.noise.tails() != Tails::Unscaled
+            || self.race().is_some()
+            || self.absorbed <= 2 * self.tallies.len() as u64
+        {
             return None;
         }
         let advice = "so an unknown sigma cannot be bounded; declare Gaussian(sigma), Bounded or Bernoulli.";
         if self.tallies.iter().all(|tally| tally.spread == 0.0) {
             return Some(format!("No arm's values vary, {advice}"));
         }
-        let (_, Standing { leader, rival, .. }) = self.engine.leading().filter(|_| !self.problem.is_exact)?;
+        let weakest = self.engine.leading().filter(|_| !self.problem.is_exact)?.weakest;
+        let [(leader, _), (rival, _)] = self.problem.goal.margin_of(weakest).terms;
         let labels = [leader, rival].map(|arm| self.features.arms.label(arm));
         (is_flat(leader) && is_flat(rival))
             .then(|| format!("The values of arms {} and {} never vary, {advice}", labels[0], labels[1]))

@@ -31,7 +31,7 @@ pub enum Event {
     Tell {
         batch: Option<u64>,
         arms: Vec<usize>,
-        /// Which of its arm's rows of the worksheet each value is for, if that was said.
+        /// Which of its arm's rows of the worksheet each value is for, if that was said. In a race: its item.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         slots: Vec<u64>,
         values: Vec<f64>,
@@ -48,6 +48,9 @@ pub enum Event {
     },
     Add {
         arms: Vec<usize>,
+        /// The items of a race.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        slots: Vec<u64>,
         values: Vec<f64>,
         fixed_design: bool,
     },
@@ -101,7 +104,8 @@ impl Event {
 pub enum Ending {
     /// `certified_eps` is `None` under an unproved test.
     Stopped {
-        answer: Row,
+        /// `None` if no answer is chosen.
+        answer: Option<Row>,
         /// The rest of the claim.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         others: Vec<Row>,

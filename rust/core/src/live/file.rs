@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::event::Event;
 use super::{Experiment, Setup};
 use crate::algorithm::Settings;
-use crate::capacity::MAX_FILE_BYTES;
+use crate::capacity::{MAX_FILE_BYTES, MAX_SAMPLES};
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{Features, Request};
 
@@ -41,6 +41,12 @@ struct File<'a> {
 impl Experiment {
     fn pending_pairs(&self) -> Vec<(u64, Vec<Request>)> {
         self.pending().into_iter().map(|batch| (batch.id, batch.requests().to_vec())).collect()
+    }
+
+    /// The settings as they are now.
+    pub fn settings_json(&self) -> String {
+        let max_samples = Some(self.budget).filter(|&budget| budget < MAX_SAMPLES);
+        serde_json::to_string(&Settings { max_samples, ..self.settings.clone() }).expect("settings are plain data")
     }
 
     pub fn to_json(&self) -> Result<String> {

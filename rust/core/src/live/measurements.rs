@@ -50,11 +50,11 @@ impl Experiment {
                 place: None,
             };
             match event {
-                Event::Tell { arms, values, .. } | Event::Add { arms, values, .. } => {
+                Event::Tell { arms, slots, values, .. } | Event::Add { arms, slots, values, .. } => {
                     for (at, ((&arm, &told), &value)) in
                         arms.iter().zip(values).zip(&*self.corrected(number, values)).enumerate()
                     {
-                        let slot = if let Event::Tell { slots, .. } = event { slots.get(at).copied() } else { None };
+                        let slot = slots.get(at).copied();
                         push(
                             arm,
                             slot,

@@ -7,6 +7,7 @@ mod changing;
 mod concluding;
 mod event;
 mod file;
+mod items;
 mod ledger;
 mod measurements;
 mod replies;
@@ -30,6 +31,7 @@ use crate::model::{Features, Observations, Origin, Tally, size_of};
 use crate::question::Problem;
 use crate::report::{Attempts, Step};
 use event::{Ending, Event, Place, Retired};
+use items::Cells;
 use ledger::Ledger;
 use replies::{Reply, counted, from_values, slots_of};
 
@@ -61,6 +63,7 @@ pub struct Experiment {
     check: Option<ModelCheck>,
     landings: Landings,
     ledger: Ledger,
+    cells: Cells,
     budget: u64,
     extensions: i32,
     /// Every measurement received.
@@ -103,6 +106,7 @@ impl Experiment {
             check: setup.model_check.then(|| ModelCheck::new(&problem, setup.seed)).flatten(),
             landings: Landings::default(),
             ledger: Ledger::new(problem.arms.len()),
+            cells: Cells::default(),
             budget: setup.settings.budget(),
             extensions: 0,
             tallies: vec![Tally::default(); problem.arms.len()],
@@ -124,6 +128,7 @@ impl Experiment {
             interrupt::spend(experiment.problem.arms.work())?;
             // A proposal only moves the algorithm's own state along; the logged batch is the one that counts.
             let proposal = match &event {
+                Event::Ask { .. } if experiment.race().is_some() => None,
                 Event::Ask { size, requests, .. } => {
                     require!(size.is_none_or(|size| size >= size_of(requests)), "a batch is larger than its size");
                     experiment.propose(size.map(|_| size_of(requests))).err()
@@ -189,10 +194,12 @@ impl Experiment {
     fn apply(&mut self, event: Event) -> Result<()> {
         let (table, noise, number) = (&*self.features.arms, &*self.problem.noise, self.log.len());
         let origin = |is_fixed: bool| if is_fixed { Origin::FixedDesign } else { Origin::Adaptive };
+        let values = match &event {
+            Event::Tell { values, .. } | Event::Add { values, .. } => self.corrected(number, values),
+            _ => Cow::Borrowed(&[][..]),
+        };
         let mut reply = match &event {
-            Event::Tell { arms, values, .. } | Event::Add { arms, values, .. } => {
-                from_values(table, noise, arms, &self.corrected(number, values))?
-            }
+            Event::Tell { arms, .. } | Event::Add { arms, .. } => from_values(table, noise, arms, &values)?,
             Event::Totals { totals, .. } | Event::AddTotals { totals, .. } => {
                 totals.reply(table, noise, &self.tallies)?
             }
@@ -200,6 +207,8 @@ impl Experiment {
         };
         let added = reply.samples.iter().fold(self.received, |sum, it| sum.saturating_add(it.tally.count));
         require!(added <= 4 * MAX_SAMPLES, "the samples pass 1e15");
+        self.check_cells(&event)?;
+        let has_slots = self.race().is_none();
         match &event {
             Event::Ask { batch, requests, continues, plan, .. } => {
                 let committed = size_of(plan.as_ref().unwrap_or(requests)).saturating_add(size_of(requests));
@@ -214,14 +223,17 @@ impl Experiment {
             }
             Event::AskShares { batch, shares, .. } => self.ledger.serve_shares(*batch, shares)?,
             Event::Tell { batch, .. } | Event::Totals { batch, .. } => {
-                if let Event::Tell { arms, slots, .. } = &event {
+                if let Event::Tell { arms, slots, .. } = &event
+                    && has_slots
+                {
                     reply.slots = slots_of(arms, slots)?;
                 }
                 let owners = self.ledger.receive(table, *batch, &reply)?;
                 self.owners.extend(reply.samples.iter().map(|it| (number, it.arm)).zip(owners));
             }
             Event::Drop { batch, arms, slots } => {
-                self.ledger.cancel(table, *batch, &counted(table, arms)?, &slots_of(arms, slots)?)?
+                let slots = if has_slots { slots_of(arms, slots)? } else { Vec::new() };
+                self.ledger.cancel(table, *batch, &counted(table, arms)?, &slots)?
             }
             Event::Add { fixed_design, .. } | Event::AddTotals { fixed_design, .. } => {
                 self.ledger.add(&reply, origin(*fixed_design))
@@ -245,7 +257,7 @@ impl Experiment {
             Event::End(ending) => {
                 require!(self.ending.is_none(), "the experiment ends twice");
                 if let Ending::Stopped { answer, others, certified_eps } = ending {
-                    let is_known = others.iter().chain([answer]).all(|row| row.0 < self.problem.answers_by_row().len());
+                    let is_known = others.iter().chain(answer).all(|row| row.0 < self.problem.answers_by_row().len());
                     require!(is_known && certified_eps.is_none_or(|eps| eps >= 0.0), "the stop is malformed");
                 }
                 self.ending = Some(ending.clone());
@@ -253,6 +265,7 @@ impl Experiment {
         }
         reply.samples.iter().for_each(|sample| self.tallies[sample.arm].add(sample.tally));
         self.received = added;
+        self.apply_cells(&event, &values);
         self.log.push(event);
         Ok(())
     }

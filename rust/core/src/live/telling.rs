@@ -7,7 +7,7 @@ use super::replies::{arm_indexes, counted, refusal};
 use super::{Experiment, Totals};
 use crate::error::{Result, require};
 
-/// Rows of a worksheet. `batches` and `slots` are empty if the rows do not say.
+/// Rows of a worksheet. `batches` and `slots` are empty if the rows do not say. In a race a slot is an item.
 #[derive(Clone, Debug, Default)]
 pub struct Sheet {
     pub arms: Vec<i64>,
@@ -41,11 +41,13 @@ impl Experiment {
     /// An event for each batch of the sheet.
     fn by_batch(&self, sheet: &Sheet, batch: Option<u64>, event: MakeEvent) -> Result<Vec<Event>> {
         let arms = arm_indexes(&self.features.arms, &sheet.arms)?;
-        if sheet.batches.is_empty() {
+        let owners = self.race().map(|_| self.batches_of(&arms, sheet)).transpose()?;
+        let (batches, batch) = owners.as_ref().map_or((&sheet.batches, batch), |owners| (owners, None));
+        if batches.is_empty() && owners.is_none() {
             return Ok(vec![event(batch, arms, Vec::new(), sheet.values.clone())]);
         }
         let mut groups = BTreeMap::<u64, (Vec<usize>, Vec<u64>, Vec<f64>)>::new();
-        for (row, (&id, arm)) in sheet.batches.iter().zip(arms).enumerate() {
+        for (row, (&id, arm)) in batches.iter().zip(arms).enumerate() {
             require!(
                 id >= 0 && batch.is_none_or(|batch| batch == id as u64),
                 "the sheet has rows of batch {id}, which is not the one meant"
@@ -77,10 +79,12 @@ impl Experiment {
         self.submit([Event::Totals { batch, totals }])
     }
 
-    pub fn add_batch(&mut self, arms: &[i64], values: &[f64], fixed_design: bool) -> Result<()> {
+    pub fn add_batch(&mut self, sheet: &Sheet, fixed_design: bool) -> Result<()> {
+        sheet.check(true)?;
         self.submit([Event::Add {
-            arms: arm_indexes(&self.features.arms, arms)?,
-            values: values.to_vec(),
+            arms: arm_indexes(&self.features.arms, &sheet.arms)?,
+            slots: sheet.slots.iter().filter(|_| self.race().is_some()).map(|&item| item as u64).collect(),
+            values: sheet.values.clone(),
             fixed_design,
         }])
     }
@@ -98,6 +102,8 @@ impl Experiment {
     pub fn awaits(&self, arms: &[i64], batch: Option<u64>) -> bool {
         let table = &self.features.arms;
         let requests = arm_indexes(table, arms).and_then(|arms| counted(table, &arms));
-        requests.is_ok_and(|requests| requests.into_iter().all(|it| self.ledger.owner(table, batch, it).is_ok()))
+        requests.is_ok_and(|requests| {
+            self.race().is_some() || requests.into_iter().all(|it| self.ledger.owner(table, batch, it).is_ok())
+        })
     }
 }

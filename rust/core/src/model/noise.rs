@@ -43,7 +43,7 @@ pub trait Noise: Debug + Send + Sync {
 
     /// What a stop must still wait for, once the bets have settled the comparison Σ multiple·mean + `offset` ≥ 0.
     /// All is in the user's units. A wait only delays a stop, so it needs no proof.
-    fn wait(&self, _terms: [(&Tally, f64); 2], _offset: f64, _delta: f64) -> Option<Wait> {
+    fn wait(&self, _terms: &[(&Tally, f64)], _offset: f64, _delta: f64) -> Option<Wait> {
         None
     }
 
@@ -99,10 +99,10 @@ pub struct Pooled<'a> {
     pub freedom: f64,
 }
 
-/// The values that each of two arms should have before a stop, and why.
-#[derive(Clone, Copy, Debug)]
+/// The values that each arm of a comparison should have before a stop, and why.
+#[derive(Clone, Debug)]
 pub struct Wait {
-    pub counts: [f64; 2],
+    pub counts: Vec<f64>,
     pub reason: &'static str,
 }
 

@@ -70,19 +70,19 @@ impl Noise for OwnSigmas {
         Box::new(Welch(samples.iter().map(|sample| sample.tally).collect()))
     }
 
-    fn wait(&self, terms: [(&Tally, f64); 2], offset: f64, delta: f64) -> Option<Wait> {
-        let tallies = terms.map(|term| term.0);
-        if tallies.iter().any(|it| it.spread == 0.0 && it.size() < FLAT_COUNT) {
-            let counts = tallies.map(|it| if it.spread == 0.0 { (2.0 * it.size()).min(FLAT_COUNT) } else { 0.0 });
+    fn wait(&self, terms: &[(&Tally, f64)], offset: f64, delta: f64) -> Option<Wait> {
+        let tallies = || terms.iter().map(|term| term.0);
+        if tallies().any(|it| it.spread == 0.0 && it.size() < FLAT_COUNT) {
+            let counts =
+                tallies().map(|it| if it.spread == 0.0 { (2.0 * it.size()).min(FLAT_COUNT) } else { 0.0 }).collect();
             return Some(Wait {
                 counts,
                 reason: "an arm's values are all equal, and it may have rare ones; that wait ends at 300",
             });
         }
-        let skew =
-            tallies.iter().filter(|it| is_skewed(it, SKEW_ERRORS)).map(|it| skewness(it).abs()).fold(0.0, f64::max);
-        if tallies.iter().any(|it| it.size() < SKEW_COUNT * skew * skew) {
-            let counts = tallies.map(|it| (SKEW_COUNT * skew * skew).min(2.0 * it.size()));
+        let skew = tallies().filter(|it| is_skewed(it, SKEW_ERRORS)).map(|it| skewness(it).abs()).fold(0.0, f64::max);
+        if tallies().any(|it| it.size() < SKEW_COUNT * skew * skew) {
+            let counts = tallies().map(|it| (SKEW_COUNT * skew * skew).min(2.0 * it.size())).collect();
             return Some(Wait { counts, reason: "the values are skewed, so their averages settle slowly" });
         }
         // Hall's (1992) correction of the pooled t statistic, for the skew that would flatter it.
@@ -97,9 +97,9 @@ impl Noise for OwnSigmas {
             ((sum(|it, multiple| multiple * it.mean) + offset) / error, (third / error.powi(3)).min(0.0));
         let corrected = plain + lean * (2.0 * plain * plain + 1.0) / 6.0 + lean * lean * plain.powi(3) / 27.0;
         // Under skew the bets may settle too soon, and this test is then looked at again and again.
-        let caution = 0.3 * f64::from(skew > 0.0) + 0.4 * f64::from(tallies.iter().any(|it| is_skewed(it, 3.0)));
+        let caution = 0.3 * f64::from(skew > 0.0) + 0.4 * f64::from(tallies().any(|it| is_skewed(it, 3.0)));
         (corrected < (-2.0 * delta.ln()).sqrt() + caution).then(|| Wait {
-            counts: tallies.map(|it| 1.15 * it.size()),
+            counts: tallies().map(|it| 1.15 * it.size()).collect(),
             reason: "all the values together, allowing for skew, do not yet agree with the batches",
         })
     }

@@ -2,6 +2,7 @@
 
 use super::{Claim, Goal, Pair, Question};
 
+/// A wrong pick's comparison with the best answer is false.
 #[derive(Debug)]
 pub struct Best;
 
@@ -11,11 +12,10 @@ impl Question for Best {
     }
 
     fn comparisons(&self, Claim(chosen): &Claim, answers: usize) -> Vec<Pair> {
-        (0..answers).filter(|&rival| rival != chosen[0]).map(|rival| Pair { answer: chosen[0], rival }).collect()
+        (0..answers).filter(|&rival| rival != chosen[0]).map(|rival| Pair::new(chosen[0], rival)).collect()
     }
 
-    /// A wrong pick's comparison with the best answer is false.
-    fn capital(&self) -> f64 {
-        1.0
+    fn is_best(&self) -> bool {
+        true
     }
 }

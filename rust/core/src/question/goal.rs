@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{LEVEL, Pair, Slack};
 use crate::linalg::simd::*;
 use crate::linalg::{Rows, Vector};
 use crate::model::Geometry;
@@ -15,6 +16,20 @@ pub enum Optimality {
     Multiplicative,
 }
 
+/// The margin of one comparison: Σ multiple·mean over the (answer, multiple) terms, plus the offset.
+#[derive(Clone, Copy, Debug)]
+pub struct Margin {
+    /// The judged answer first. The second has the multiple 0 if there is only one.
+    pub terms: [(usize, f64); 2],
+    pub offset: f64,
+}
+
+impl Margin {
+    pub fn at(&self, means: &[f64]) -> f64 {
+        self.terms.iter().map(|&(answer, multiple)| multiple * means[answer]).sum::<f64>() + self.offset
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Goal {
     optimality: Optimality,
@@ -24,6 +39,7 @@ pub struct Goal {
     rival: f64,
     offset: f64,
     unit: f64,
+    level: Option<f64>,
     /// For each answer, the rival whose direction is zero, or the answer itself.
     void_rivals: Option<Arc<[u32]>>,
 }
@@ -35,18 +51,23 @@ impl Goal {
             Optimality::Additive => (own, eps),
             Optimality::Multiplicative => (own - eps, 0.0),
         };
-        Self { optimality, eps, own, rival, offset, unit: 1.0, void_rivals: None }
+        Self { optimality, eps, own, rival, offset, unit: 1.0, level: None, void_rivals: None }
     }
 
     /// The goal in the working units of `geometry`.
-    pub fn on(self, geometry: &Geometry) -> Self {
+    pub fn on(self, geometry: &Geometry, level: Option<f64>) -> Self {
         let (unit, void_rivals) = (geometry.unit, geometry.void_rivals.clone());
-        Self { offset: self.offset / unit, unit, void_rivals, ..self }
+        Self { offset: self.offset / unit, level: level.map(|level| level / unit), unit, void_rivals, ..self }
     }
 
     /// The goal for means that are multiplied by `scale`.
     pub fn scaled(&self, scale: f64) -> Self {
-        Self { offset: self.offset * scale, unit: self.unit / scale, ..self.clone() }
+        Self {
+            offset: self.offset * scale,
+            level: self.level.map(|level| level * scale),
+            unit: self.unit / scale,
+            ..self.clone()
+        }
     }
 
     /// The same goal at another ε.
@@ -55,7 +76,7 @@ impl Goal {
             return self.clone();
         }
         let new = Self::new(self.optimality, self.own < 0.0, eps);
-        Self { offset: new.offset / self.unit, unit: self.unit, ..new }
+        Self { offset: new.offset / self.unit, unit: self.unit, level: self.level, ..new }
     }
 
     /// The same directions, with another offset in working units.
@@ -81,6 +102,30 @@ impl Goal {
 
     pub fn offset(&self) -> f64 {
         self.offset
+    }
+
+    /// What [`LEVEL`] stands for.
+    pub fn level(&self) -> f64 {
+        self.level.unwrap_or(0.0)
+    }
+
+    pub fn margin_of(&self, pair: Pair) -> Margin {
+        let (judged, yardstick) = pair.sides();
+        let (own, other, offset) = match pair.slack {
+            Slack::Rival => (self.own, -self.rival, self.offset),
+            Slack::Answer => (-self.own, 2.0 * self.own - self.rival, self.offset),
+            Slack::None => (self.own, -self.own, 0.0),
+        };
+        match yardstick {
+            LEVEL => Margin { terms: [(judged, own), (judged, 0.0)], offset: offset + other * self.level() },
+            _ => Margin { terms: [(judged, own), (yardstick, other)], offset },
+        }
+    }
+
+    /// The margin that ε alone gives, if the best mean is `best`.
+    pub fn least_margin(&self, best: f64) -> f64 {
+        let yardstick = self.level.unwrap_or(best);
+        self.margin(yardstick, yardstick).max(0.0)
     }
 
     /// y, as (answer, multiple) terms.
@@ -150,7 +195,7 @@ impl Goal {
     /// Multiplicative optimality means nothing until the best value is positive.
     #[inline(always)]
     pub fn is_undefined_at(&self, best_mean: f64) -> bool {
-        self.is_multiplicative() && best_mean <= 0.0
+        self.is_multiplicative() && best_mean <= 0.0 && self.level.is_none()
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Claim, Goal, Pair, Question};
+use super::{Claim, Goal, LEVEL, Margin, Pair, Question};
 use crate::error::{Result, invalid, require};
 use crate::linalg::{Span, Vector};
 use crate::model::{Geometry, Noise};
@@ -29,8 +29,38 @@ pub struct Problem {
 impl Problem {
     pub fn comparisons(&self, claim: &Claim) -> Vec<Pair> {
         let mut pairs = self.question.comparisons(claim, self.answers.len());
-        pairs.retain(|pair| self.contends[pair.answer] && self.contends[pair.rival]);
+        pairs.retain(|pair| [pair.answer, pair.rival].iter().all(|&it| it == LEVEL || self.contends[it]));
         pairs
+    }
+
+    /// Those of the comparisons that need evidence. One whose direction is zero holds whatever μ is.
+    pub fn doubtful_comparisons(&self, claim: &Claim) -> Vec<Pair> {
+        let mut pairs = self.comparisons(claim);
+        pairs.retain(|pair| !pair.is_plain() || self.goal.is_rival(pair.answer, pair.rival));
+        pairs
+    }
+
+    /// The claim to try for, in the order of the answers.
+    pub fn claim(&self, goal: &Goal, means: &[f64], leader: usize) -> Claim {
+        let Claim(mut chosen) = self.question.claim(goal, means, leader);
+        chosen.retain(|&answer| self.contends[answer]);
+        chosen.sort_unstable();
+        Claim(chosen)
+    }
+
+    /// The claim that needs no data, if too few answers are left for a choice.
+    pub fn foregone_claim(&self) -> Option<Claim> {
+        let count = self.contenders().count();
+        (self.question.most_judged(count) == 0).then(|| {
+            let mut means = Vector::zeros(self.answers.len());
+            self.sink_outsiders(&mut means);
+            self.claim(&self.goal, &means, self.goal.greedy(&means))
+        })
+    }
+
+    /// The equal stake on each comparison that uses up the capital.
+    pub fn equal_stake(&self) -> f64 {
+        self.question.capital() / self.question.most_judged(self.contenders().count()).max(1) as f64
     }
 
     pub fn contenders(&self) -> impl Iterator<Item = usize> + Clone {
@@ -54,19 +84,24 @@ impl Problem {
         arm.inspect(|&arm| rest.is_offered[arm] = false);
         answer.or(arm.filter(|_| self.answers.is_diagonal())).inspect(|&answer| rest.contends[answer] = false);
         let first = rest.contenders().next().ok_or_else(|| invalid!("no other answer would be left"))?;
+        require!(
+            rest.question.reference().is_none_or(|it| rest.contends[it]),
+            "option is the one that the question compares with"
+        );
         require!(rest.is_offered.contains(&true), "no other arm would be left");
         if !self.answers.is_diagonal() {
             let offered = (0..self.arms.len()).filter(|&arm| rest.is_offered[arm]);
             let (span, mut direction) =
                 (Span::of(&offered.map(|arm| self.arms.row(arm)).collect::<Vec<_>>())?, self.answers.row(0));
-            for other in rest.contenders().filter(|&other| other != first) {
-                self.goal.direction(&self.answers, first, other, &mut direction);
+            for pair in rest.comparisons(&Claim(vec![first])) {
+                let Margin { terms, .. } = self.goal.margin_of(pair);
+                self.answers.combine(terms, &mut direction);
                 let outside = span.residual(&direction);
                 require!(
                     Span::negligible(outside.dot(&outside), direction.dot(&direction)),
                     "the other arms could not compare answers {} and {}; retire one of those first",
-                    self.row_of(first).0,
-                    self.row_of(other).0
+                    self.row_of(terms[0].0).0,
+                    self.row_of(terms[1].0).0
                 );
             }
         }

@@ -29,7 +29,7 @@ impl Report {
     }
 
     /// The range of an answer's mean.
-    fn range(&self) -> (f64, f64) {
+    pub(super) fn range(&self) -> (f64, f64) {
         self.problem.noise.range().filter(|_| Arc::ptr_eq(&self.problem.arms, &self.problem.answers)).unwrap_or(UNKNOWN)
     }
 
@@ -46,47 +46,55 @@ impl Report {
         })
     }
 
-    /// As [`Self::intervals`], for each answer against the pick, whichever that is. With `is_capped`, no answer is
-    /// further ahead than the certified ε, which costs the δ of that too.
-    fn against_pick(
-        &self,
-        is_capped: bool,
-        mut of: impl FnMut(&mut dyn Bounds, usize, usize) -> Result<(f64, f64)>,
-    ) -> Result<Vec<(f64, f64)>> {
-        let (problem, pick, answers) = (&self.problem, self.claim()?.0[0], self.problem.answers.len());
-        let cap = if is_capped { self.certified_eps()? } else { f64::INFINITY };
-        let mut gaps = self.intervals((answers * (answers - 1)).max(1), |bounds, answer| {
-            if answer == pick { Ok((0.0, 0.0)) } else { of(bounds, answer, pick) }
-        })?;
-        for ((low, high), &answer) in gaps.iter_mut().zip(problem.answers_by_row()).filter(|it| problem.contends[*it.1])
-        {
-            (*low, *high) =
-                if problem.goal.sign() > 0.0 { (low.min(cap), high.min(cap)) } else { (low.max(-cap), high.max(-cap)) };
-            if answer == pick {
-                (*low, *high) = (0.0, 0.0);
-            }
-        }
-        Ok(gaps)
-    }
-
-    /// On each mean less the pick's.
-    pub fn gaps(&self) -> Result<Vec<(f64, f64)>> {
+    /// On each mean less that of `base`, which `is_named` beforehand or may be any: as a difference, or as a share of the answer's own mean,
+    /// which must be positive.
+    fn against(&self, base: usize, is_named: bool, is_share: bool) -> Result<Vec<(f64, f64)>> {
         let (problem, (means, _), (low, high)) = (&self.problem, self.fitted()?, self.range());
         // If the level is a factor, a difference drifts with it.
         let is_fixed = !problem.goal.is_multiplicative() || !self.estimates()?.is_drifting;
-        self.against_pick(!problem.goal.is_multiplicative(), |bounds, answer, pick| {
+        let others = problem.answers.len() - 1;
+        let family = if is_named { 2 * others } else { others * (others + 1) };
+        self.intervals(family.max(1), |bounds, answer| {
             let mut lead = |one: usize, other: usize| {
                 Ok((bounds.lower([(one, 1.0), (other, -1.0)], means[one] - means[other])? * problem.unit)
                     .max(low - high))
             };
-            Ok(if is_fixed { (lead(answer, pick)?, -lead(pick, answer)?) } else { (low - high, high - low) })
+            Ok(match is_share {
+                _ if answer == base => (0.0, 0.0),
+                true => (1.0 - 1.0 / least_ratio(bounds, answer, base)?, 1.0 - least_ratio(bounds, base, answer)?),
+                false if is_fixed => (lead(answer, base)?, -lead(base, answer)?),
+                false => (low - high, high - low),
+            })
         })
     }
 
-    /// On each mean less the pick's, as a share of that mean, which must be positive.
-    pub fn relative_gaps(&self) -> Result<Vec<(f64, f64)>> {
-        self.against_pick(self.problem.goal.is_multiplicative(), |bounds, answer, pick| {
-            Ok((1.0 - 1.0 / least_ratio(bounds, answer, pick)?, 1.0 - least_ratio(bounds, pick, answer)?))
-        })
+    /// Against the pick. If that is certified against the best, in these units, no answer is further ahead than the
+    /// certified ε, which costs the δ of that too.
+    pub fn gaps(&self, is_share: bool) -> Result<Vec<(f64, f64)>> {
+        let (problem, pick) = (&self.problem, self.pick()?);
+        let is_near_best = problem.question.is_best() || problem.question.fallback().is_some();
+        let cap = if is_near_best && is_share == problem.goal.is_multiplicative() {
+            self.certified_eps()?
+        } else {
+            f64::INFINITY
+        };
+        let mut gaps = self.against(pick, false, is_share)?;
+        for ((low, high), &answer) in gaps.iter_mut().zip(problem.answers_by_row()).filter(|it| problem.contends[*it.1])
+        {
+            (*low, *high) = match problem.goal.sign() > 0.0 {
+                _ if answer == pick => (0.0, 0.0),
+                true => (low.min(cap), high.min(cap)),
+                false => (low.max(-cap), high.max(-cap)),
+            };
+        }
+        Ok(gaps)
+    }
+
+    /// Against the question's control or option. Under a multiplicative ε they are shares of its mean.
+    pub fn lifts(&self) -> Result<Option<Vec<(f64, f64)>>> {
+        let Some(base) = self.problem.question.reference() else { return Ok(None) };
+        let is_share = self.problem.goal.is_multiplicative();
+        let lift = |gap: f64| if is_share { 1.0 / (1.0 - gap.min(1.0)) - 1.0 } else { gap };
+        Ok(Some(self.against(base, true, is_share)?.into_iter().map(|(low, high)| (lift(low), lift(high))).collect()))
     }
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::algorithm::AnyEngine;
-use crate::engine::{Details, Engine, Estimates};
+use crate::engine::{Details, Engine, Estimates, Lead};
 use crate::error::Result;
 use crate::evidence::inversion::Pick;
 use crate::linalg::Vector;
 use crate::model::{Fit, Row, Sample, Tally};
-use crate::question::{Claim, Pair, Problem};
+use crate::question::{Claim, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -49,13 +49,13 @@ pub struct Step {
 
 impl Step {
     pub fn of(engine: &mut (impl Engine + ?Sized), problem: &Problem, samples: u64) -> Option<Self> {
-        let (_, standing) = engine.leading()?;
-        let (answer, rival) = (problem.row_of(standing.leader), problem.row_of(standing.rival));
+        let Lead { weakest, evidence, .. } = engine.leading()?;
+        let [answer, rival] = problem.goal.margin_of(weakest).terms.map(|term| problem.row_of(term.0));
         Some(Self {
             samples,
             answer,
             rival,
-            evidence: standing.evidence,
+            evidence,
             boundary: engine.boundary(),
             batch: Vec::new(),
             details: Vec::new(),
@@ -126,7 +126,7 @@ impl Report {
 
     /// The GLR, or the logarithm of the e-value, of the leading answer's hardest comparison.
     pub fn evidence(&self) -> Option<f64> {
-        self.engine.leading().map(|(_, standing)| standing.evidence)
+        self.engine.leading().map(|lead| lead.evidence)
     }
 
     pub fn certified(&self) -> bool {
@@ -189,24 +189,60 @@ impl Report {
     }
 
     pub(crate) fn claim(&self) -> Result<Claim> {
-        match self.verdict.clone().or_else(|| self.engine.leading().map(|(claim, _)| claim)) {
-            Some(claim) => Ok(claim),
-            None => self.greedy().map(|(best, means)| self.problem.question.claim(&self.problem.goal, &means, best)),
+        if let Some(verdict) = &self.verdict {
+            return Ok(verdict.clone());
         }
+        let problem = &self.problem;
+        let claim = match self.engine.leading() {
+            Some(lead) => lead.claim,
+            None => self.greedy().map(|(best, means)| problem.claim(&problem.goal, &means, best))?,
+        };
+        Ok(match problem.question.fallback() {
+            Some(fallback) if fallback != claim && self.eps_of(claim.clone(), f64::INFINITY)?.is_infinite() => fallback,
+            _ => claim,
+        })
     }
 
-    /// The rows that answer the question, with the pick first.
+    /// The chosen answers, the best first.
+    fn ranked(&self) -> Result<Vec<usize>> {
+        let Claim(mut chosen) = self.claim()?;
+        if chosen.len() > 1 {
+            let (sign, (means, _)) = (self.problem.goal.sign(), self.fitted()?);
+            chosen.sort_by(|&left, &right| (sign * means[right]).total_cmp(&(sign * means[left])));
+        }
+        Ok(chosen)
+    }
+
+    /// The best of the chosen answers, or of all if none is chosen.
+    fn pick(&self) -> Result<usize> {
+        self.ranked()?.first().map_or_else(|| Ok(self.greedy()?.0), |&first| Ok(first))
+    }
+
+    pub fn answer(&self) -> Result<Row> {
+        Ok(self.problem.row_of(self.pick()?))
+    }
+
+    /// The rows that answer the question, the best first.
     pub fn chosen(&self) -> Result<Vec<Row>> {
-        Ok(self.claim()?.0.into_iter().map(|answer| self.problem.row_of(answer)).collect())
+        Ok(self.ranked()?.into_iter().map(|answer| self.problem.row_of(answer)).collect())
     }
 
-    /// The answer that is hardest to rule out; after late data, the one that they favour.
+    /// The answer that is hardest to rule out or to place; after late data, the one that they favour.
     pub fn rival(&self) -> Result<Option<Row>> {
-        let Claim(chosen) = self.claim()?;
-        let rival = self.engine.leading().map(|(_, it)| if chosen.contains(&it.leader) { it.rival } else { it.leader });
-        Ok(rival
-            .filter(|&rival| rival != chosen[0] && self.problem.contends[rival])
-            .map(|rival| self.problem.row_of(rival)))
+        let (problem, Claim(chosen)) = (&self.problem, self.claim()?);
+        let rival = self.engine.leading().map(|lead| match lead.weakest.sides() {
+            (judged, yardstick) if chosen.contains(&judged) && !self.is_against_level() => yardstick,
+            (judged, _) => judged,
+        });
+        let is_rival =
+            |&rival: &usize| problem.contends[rival] && (self.is_against_level() || !chosen.contains(&rival));
+        Ok(rival.filter(is_rival).map(|rival| problem.row_of(rival)))
+    }
+
+    /// Whether each answer is set against one yardstick, and not against the others.
+    fn is_against_level(&self) -> bool {
+        let question = &self.problem.question;
+        question.level().is_some() || (question.reference().is_some() && question.fallback().is_none())
     }
 
     /// μ̂, from a fresh solve.
@@ -227,34 +263,45 @@ impl Report {
             .collect())
     }
 
-    /// After a stop: the answer by which all the data, late ones included, now put the pick more than ε behind.
+    /// After a stop: the answer that all the data, late ones included, now set most plainly against the claim.
     pub fn contradiction(&self) -> Result<Option<Row>> {
-        let Some(pick) = self.verdict.as_ref().map(|claim| claim.0[0]) else { return Ok(None) };
-        let (goal, (greedy, means)) = (&self.problem.goal, self.greedy()?);
-        Ok((goal.is_rival(pick, greedy) && !goal.is_good(&means, pick, greedy)).then(|| self.problem.row_of(greedy)))
+        let Some(claim) = &self.verdict else { return Ok(None) };
+        let (problem, (means, known)) = (&self.problem, self.fitted()?);
+        let margins = problem.doubtful_comparisons(claim).into_iter().map(|pair| problem.goal.margin_of(pair));
+        let broken = margins.filter(|it| it.at(&means) < 0.0 && it.terms.iter().all(|term| known[term.0]));
+        let worst = broken.min_by(|left, right| left.at(&means).total_cmp(&right.at(&means)));
+        Ok(worst.map(|margin| problem.row_of(margin.terms[usize::from(!self.is_against_level())].0)))
+    }
+
+    fn eps_of(&self, claim: Claim, ceiling: f64) -> Result<f64> {
+        let hardest = self.engine.leading().map(|lead| lead.weakest).unwrap_or_default();
+        Ok(self.engine.certified_eps(&Pick { claim, hardest, ceiling })?.min(ceiling))
     }
 
     pub fn certified_eps(&self) -> Result<f64> {
+        let (goal, (low, high)) = (&self.problem.goal, self.range());
         match self.fixed_eps {
             _ if !self.engine.terms().is_proved => Ok(f64::INFINITY),
             Some(eps) => Ok(eps),
-            None if self.problem.contenders().count() == 1 => Ok(0.0),
+            None if self.problem.foregone_claim().is_some() => Ok(0.0),
+            // On the grid of a multiplicative ε, a stop does not vouch for the values above its own.
+            None if goal.is_multiplicative() => self.eps_of(self.claim()?, f64::INFINITY),
+            None if self.status == Status::Stopped => self.eps_of(self.claim()?, goal.eps()),
             None => {
-                // On the grid of a multiplicative ε, a stop does not vouch for the values above its own.
-                let is_capped = self.status == Status::Stopped && !self.problem.goal.is_multiplicative();
-                let ceiling = if is_capped { self.problem.goal.eps() } else { f64::INFINITY };
-                let hardest = self.engine.leading().map(|(_, it)| Pair { answer: it.leader, rival: it.rival });
-                let pick = Pick { claim: self.claim()?, hardest: hardest.unwrap_or_default(), ceiling };
-                Ok(self.engine.certified_eps(&pick)?.min(ceiling))
+                let outside =
+                    self.problem.question.level().map_or(0.0, |level| (level - high).max(low - level).max(0.0));
+                self.eps_of(self.claim()?, high - low + outside)
             }
         }
     }
 
-    pub fn forecast(&self) -> Result<Option<u64>> {
+    /// The likely and the high number of samples still needed.
+    pub fn forecast(&self) -> Result<(Option<u64>, Option<u64>)> {
+        let whole = |samples: f64| samples.ceil().max(1.0) as u64;
         Ok(match self.status {
-            Status::Stopped => Some(0),
-            _ if self.is_held || self.status == Status::ModelRejected => None,
-            _ => self.engine.forecast()?.map(|samples| samples.ceil().max(1.0) as u64),
+            Status::Stopped => (Some(0), Some(0)),
+            _ if self.is_held || self.status == Status::ModelRejected => (None, None),
+            _ => self.engine.forecast()?.map_or((None, None), |it| (Some(whole(it.likely)), it.high.map(whole))),
         })
     }
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use crate::algorithm::{AnyEngine, Settings};
 use crate::capacity::{MAX_ENTRIES, check_numbers};
 use crate::design::{CharacteristicTime, characteristic_time};
-use crate::engine::Engine;
-use crate::error::{Result, require};
+use crate::engine::{Engine, Race};
+use crate::error::{Result, invalid, require};
 use crate::interrupt;
 use crate::linalg::{Factor, Vector};
 use crate::model::{Features, Law, Noise, Origin, Outstanding, Row, Sample, Shape, Table, Tails};
@@ -37,6 +37,8 @@ pub struct Instance {
     mu: Vec<f64>,
     noise: Arc<dyn Noise>,
     laws: Vec<Law>,
+    /// A complete table, item by item, that is replayed in place of the laws.
+    scores: Vec<f64>,
 }
 
 impl Instance {
@@ -63,7 +65,23 @@ impl Instance {
             noise.law(mean, scale, draws.shape)
         };
         let laws = means.iter().copied().zip(noise.scales(means.len())?).enumerate().map(law).collect::<Result<_>>()?;
-        Ok(Self { features, mu, noise, laws })
+        Ok(Self { features, mu, noise, laws, scores: Vec::new() })
+    }
+
+    /// `scores` has a row for each item and a column for each of the independent arms, whose means are `mu`.
+    pub fn of_table(features: Features, mu: Vec<f64>, noise: &NoiseConfig, scores: Vec<f64>) -> Result<Self> {
+        features.check()?;
+        let (arms, noise) = (features.arms.len(), noise.model(true));
+        require!(
+            features.arms.is_diagonal() && mu.len() == arms && scores.len().is_multiple_of(arms),
+            "scores needs a column for each arm"
+        );
+        let place = |at: usize| format!("scores[{}, {}]", at / arms, at % arms);
+        check_numbers(&scores, place)?;
+        for (at, &value) in scores.iter().enumerate() {
+            noise.refusal(value).map_or(Ok(()), |reason| Err(invalid!("{} is {value}, {reason}", place(at))))?;
+        }
+        Ok(Self { features, mu, noise, laws: Vec::new(), scores })
     }
 }
 
@@ -98,9 +116,11 @@ pub struct Simulation {
 impl Simulation {
     pub fn new(instance: Arc<Instance>, settings: &Settings) -> Result<Self> {
         // An exact model has one Gaussian σ, which an instance need not have.
-        let scales = instance.noise.scales(instance.laws.len())?;
+        let scales = instance.noise.scales(instance.features.arms.len())?;
         let has_one_sigma = instance.noise.tails() == Tails::Gaussian && scales.iter().all(|&it| it == scales[0]);
         let is_exact = settings.exact_model && (has_one_sigma || settings.noise.model(true).tails() != Tails::Unscaled);
+        let count = instance.scores.len() / instance.features.arms.len();
+        require!(settings.items.map_or(0, |items| items.count) == count, "items must be those of the instance's table");
         let settings = &Settings { exact_model: is_exact, ..settings.clone() };
         let problem = Arc::new(settings.problem(&instance.features, !is_exact)?);
         if let Some((low, high)) = problem.noise.range() {
@@ -126,14 +146,22 @@ impl Simulation {
     /// Refuses a run that would never end.
     pub fn check_ends(&self) -> Result<()> {
         let (problem, best) = (&self.problem, self.problem.goal.greedy(&self.means));
-        let is_tied = |&other: &usize| other != best && (self.means[other] - self.means[best]).abs() <= self.rounding;
         let endless = self.engine.terms().needs_unique_best && self.budget == crate::capacity::MAX_SAMPLES;
-        if let Some(other) = (0..self.means.len()).find(is_tied).filter(|_| endless) {
+        let exact = problem.goal.with_eps(0.0);
+        let margins =
+            problem.comparisons(&problem.claim(&exact, &self.means, best)).into_iter().map(|it| exact.margin_of(it));
+        let mut ties = margins.filter(|margin| endless && margin.at(&self.means).abs() <= self.rounding);
+        if let Some([(best, _), (other, _)]) = ties.next().map(|margin| margin.terms) {
             let [best, other] =
                 [best, other].map(|answer| self.instance.features.answers().label(problem.row_of(answer).0));
+            let tie = if best == other {
+                format!("answer {best} is at the level")
+            } else {
+                format!("answers {best} and {other} are tied")
+            };
             require!(
                 false,
-                "answers {best} and {other} are tied for best, so a test at eps = 0 would never stop; \
+                "{tie}, so a test at eps = 0 would never stop; \
                  give eps > 0 (and a stopping rule that uses it) or max_samples"
             );
         }
@@ -162,13 +190,13 @@ impl Simulation {
         let (batches, trace) = match &mut engine {
             AnyEngine::Sequential(engine) => self.drive(&mut **engine, seed, tracing)?,
             AnyEngine::Batched(engine) => self.drive(&mut **engine, seed, tracing)?,
+            AnyEngine::Race(race) => self.replay(race, tracing)?,
         };
         let verdict = engine.verdict().cloned();
         let status = if verdict.is_some() { Status::Stopped } else { Status::Budget };
         let trace = (tracing != Tracing::Off).then_some(trace);
         let mut report = Report { verdict, trace, ..Report::new(problem, engine, status, batches, seed) };
-        let holds =
-            |pair: &Pair| problem.goal.margin(self.means[pair.answer], self.means[pair.rival]) >= -self.rounding;
+        let holds = |pair: &Pair| problem.goal.margin_of(*pair).at(&self.means) >= -self.rounding;
         report.correct = Some(problem.comparisons(&report.claim()?).iter().all(holds));
         Ok(report)
     }
@@ -197,6 +225,27 @@ impl Simulation {
             }
             if tracing != Tracing::Off {
                 self.record(engine, total, (tracing == Tracing::Full).then_some(&samples), &mut trace)?;
+            }
+        }
+        Ok((batches, trace))
+    }
+
+    /// As [`Self::drive`], on the instance's table.
+    fn replay(&self, race: &mut Race, tracing: Tracing) -> Result<(u64, Vec<Step>)> {
+        let (arms, mut requests, mut trace, mut total, mut batches) =
+            (self.problem.arms.len(), Vec::new(), Vec::new(), 0, 0);
+        while !race.is_exhausted() && total < self.budget {
+            let size = race.wanted(self.budget - total, Outstanding::default())?;
+            race.plan(size, Outstanding::default(), &mut requests)?;
+            let cells = requests
+                .iter()
+                .flat_map(|&(arm, count)| race.scores.missing(arm).take(count as usize).map(move |item| (arm, item)));
+            let scores: Vec<_> = cells.map(|cell| (cell, self.instance.scores[cell.1 * arms + cell.0])).collect();
+            (total, batches) = (total + scores.len() as u64, batches + 1);
+            race.record(scores);
+            race.review()?;
+            if tracing != Tracing::Off {
+                self.record(race, total, None, &mut trace)?;
             }
         }
         Ok((batches, trace))

@@ -105,7 +105,7 @@ pub fn study(
                     seed: report.seed,
                     samples: report.samples(),
                     batches: report.batches,
-                    answer: report.chosen()?[0].0,
+                    answer: report.answer()?.0,
                     correct: report.correct == Some(true),
                     stopped: report.status == Status::Stopped,
                     certified: report.certified(),

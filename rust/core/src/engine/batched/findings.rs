@@ -1,13 +1,13 @@
 //! What Batched has found, and its state for a trace.
 
 use super::planner::{Caution, least_size, waits};
-use crate::engine::{Batched, Details, Estimates, Findings, Standing, Terms, Traced};
+use crate::engine::{Batched, Details, Estimates, Findings, Forecast, Lead, Terms, Traced};
 use crate::error::Result;
 use crate::evidence::betting::BookBounds;
 use crate::evidence::bounds::Bounds;
 use crate::evidence::inversion::Pick;
 use crate::model::{Sample, Table, Tally};
-use crate::question::{Claim, Pair};
+use crate::question::Pair;
 
 /// A full trace has the stakes of the pairs among this many answers.
 const TRACED_ANSWERS: usize = 32;
@@ -48,17 +48,14 @@ impl Findings for Batched {
         &self.pool.tallies
     }
 
-    fn leading(&self) -> Option<(Claim, Standing)> {
-        let standings = self.pool.candidates.iter().zip(&self.claims).map(|(candidate, open_claim)| {
-            let settled = (Pair { answer: candidate.answer, rival: candidate.rival }, -self.problem.delta.ln());
-            let (Pair { answer, rival }, evidence) = open_claim.weakest().unwrap_or(settled);
-            (&candidate.claim, Standing { leader: answer, rival, evidence })
+    fn leading(&self) -> Option<Lead> {
+        let leads = self.pool.candidates.iter().zip(&self.claims).map(|(candidate, open_claim)| {
+            let (weakest, evidence) = open_claim.weakest().unwrap_or((candidate.hardest, -self.problem.delta.ln()));
+            Lead { claim: candidate.claim.clone(), weakest, evidence }
         });
         // With a mean for each arm the pooled data know more than the bets, which few of the batches serve.
-        let standings = standings.take(if self.problem.is_exact { usize::MAX } else { 1 });
-        let (claim, standing) =
-            standings.reduce(|best, other| if other.1.evidence > best.1.evidence { other } else { best })?;
-        Some((claim.clone(), standing))
+        let leads = leads.take(if self.problem.is_exact { usize::MAX } else { 1 });
+        leads.reduce(|best, other| if other.evidence > best.evidence { other } else { best })
     }
 
     fn certified_eps(&self, pick: &Pick) -> Result<f64> {
@@ -96,13 +93,13 @@ impl Findings for Batched {
         (!parts.is_empty()).then(|| parts.join(" "))
     }
 
-    fn forecast(&self) -> Result<Option<f64>> {
+    fn forecast(&self) -> Result<Option<Forecast>> {
         if self.pool.candidates.is_empty() || self.verdict.is_some() {
             return Ok(None);
         }
         let plan =
             self.planner.clone().plan(&self.problem, &self.pool, &self.claims, &self.reserve, Caution::Neutral)?;
-        Ok(plan.need.is_finite().then_some(plan.need))
+        Ok(plan.need.is_finite().then_some(Forecast { likely: plan.need, high: None }))
     }
 }
 
@@ -120,7 +117,7 @@ impl Traced for Batched {
                 "stakes",
                 answers
                     .iter()
-                    .flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(Pair { answer, rival })))
+                    .flat_map(|&answer| answers.iter().map(move |&rival| stakes.of(Pair::new(answer, rival))))
                     .collect(),
             ),
             ("focus", vec![stakes.focus.floor, stakes.focus.knee]),

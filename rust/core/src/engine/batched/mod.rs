@@ -36,10 +36,19 @@ const LEAST_GROWTH: f64 = 0.003;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BatchedConfig {
-    max_batches: Option<u64>,
-    batch_size: Option<u64>,
+    pub(super) max_batches: Option<u64>,
+    pub(super) batch_size: Option<u64>,
     #[serde(default, skip_serializing)]
     tuning: Tuning,
+}
+
+impl BatchedConfig {
+    pub(super) fn check(&self) -> Result<()> {
+        for (name, value) in [("max_batches", self.max_batches), ("batch_size", self.batch_size)] {
+            require!(value.is_none_or(|value| (1..=MAX_SAMPLES).contains(&value)), "{name} must be between 1 and 1e15");
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone)]
@@ -66,9 +75,7 @@ pub struct Batched {
 
 impl Batched {
     pub fn new(problem: &Arc<Problem>, config: &BatchedConfig, has_budget: bool) -> Result<Self> {
-        for (name, value) in [("max_batches", config.max_batches), ("batch_size", config.batch_size)] {
-            require!(value.is_none_or(|value| (1..=MAX_SAMPLES).contains(&value)), "{name} must be between 1 and 1e15");
-        }
+        config.check()?;
         let scouting = BatchedConfig { max_batches: None, batch_size: None, ..*config };
         let mut engine = Self {
             config: *config,
@@ -181,10 +188,9 @@ impl Batched {
         self.claims.append(&mut former);
         let (problem, pool) = (&self.problem, &self.pool);
         let mut settled = self.claims.iter().filter(|it| it.open.is_empty() && pool.has_defined_goal());
-        self.verdict = match problem.contenders().take(2).collect::<Vec<_>>() {
-            only if only.len() == 1 => Some(Claim(only)),
-            _ => settled.find(|it| waits(problem, pool, &it.claim).is_none()).map(|it| it.claim.clone()),
-        };
+        self.verdict = problem
+            .foregone_claim()
+            .or_else(|| settled.find(|it| waits(problem, pool, &it.claim).is_none()).map(|it| it.claim.clone()));
         Ok(())
     }
 }

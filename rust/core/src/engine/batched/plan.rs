@@ -24,8 +24,8 @@ pub struct Plan {
 
 impl Plan {
     /// The plan that gives independent arms the pulls that they are `owed`.
-    pub fn of_pulls(owed: Vector, anchor: usize) -> Self {
-        let (need, mut weights) = (owed.sum(), owed.clone());
+    pub fn of_pulls(owed: Vector) -> Self {
+        let (need, anchor, mut weights) = (owed.sum(), owed.argmax(), owed.clone());
         weights.normalise();
         Self { weights, probe: owed, need, anchor: Some(anchor) }
     }

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::plan::Plan;
-use super::pool::{Candidate, Pool};
+use super::pool::Pool;
 use super::reserve::Reserve;
 use super::tuning::Tuning;
-use crate::design::{Accuracy, Design, Oracle, Solver, Target};
+use crate::design::{Accuracy, Design, Oracle, PairDesign, Solver, Target};
 use crate::error::Result;
 use crate::evidence::betting::{Direction, OpenClaim, Wealth};
 use crate::linalg::{Factor, Vector};
 use crate::model::Tails;
-use crate::question::{Claim, Pair, Problem};
+use crate::question::{Claim, Margin, Pair, Problem};
 use crate::random::generic_weight;
 
 /// The standard errors taken off a margin for a last batch, which every rival could spoil.
@@ -53,11 +53,13 @@ impl Planner {
         let (mut centre, scales) =
             (Vector::zeros(problem.dimension()), Vector::from_fn(answers.len(), |at| f64::from(problem.contends[at])));
         let (contenders, mut oracle) = (problem.contenders().count(), Oracle::new(problem));
-        answers.weighted_sum(&Vector::from_fn(answers.len(), |at| scales[at] / contenders as f64), &mut centre);
+        if problem.question.level().is_none() {
+            answers.weighted_sum(&Vector::from_fn(answers.len(), |at| scales[at] / contenders as f64), &mut centre);
+        }
         oracle.precisions = offered_precisions(problem, &Vector::filled(arms.len(), 1.0), 1.0);
         let mut design = Design::cold(arms.len(), answers.len());
         let mut need = f64::INFINITY;
-        if contenders > 1 {
+        if problem.foregone_claim().is_none() {
             let target = Target {
                 rows: answers,
                 centre: &centre,
@@ -74,7 +76,7 @@ impl Planner {
             variances.multiply(&scales);
             factor.norms(answers, &answers.row(variances.argmax()), 1.0, &mut variances);
             variances.multiply(&scales);
-            let shortfall = (contenders as f64 / problem.delta).ln() + 1.0;
+            let shortfall = -(problem.equal_stake() * problem.delta).ln() + 1.0;
             need = variances.largest() * effort(shortfall, Caution::Last) / problem.goal.offset().powi(2);
         }
         let mut probe = Vector::from_fn(problem.dimension(), generic_weight);
@@ -96,17 +98,17 @@ impl Planner {
         let precisions = &pool.guesses.precisions;
         let unit = precisions[precisions.argmin()];
         self.oracle.precisions = offered_precisions(problem, precisions, unit);
-        let mut best: Option<(Plan, &OpenClaim, &Candidate)> = None;
-        for (open_claim, candidate) in claims.iter().zip(&pool.candidates) {
+        let mut best: Option<(Plan, &OpenClaim)> = None;
+        for open_claim in claims.iter().take(pool.candidates.len()) {
             let to_beat = best.as_ref().map_or(f64::INFINITY, |it| it.0.need);
             let plan = match open_claim.open.is_empty() {
-                true => waits(problem, pool, &open_claim.claim).map(|(owed, _)| Plan::of_pulls(owed, candidate.answer)),
+                true => waits(problem, pool, &open_claim.claim).map(|(owed, _)| Plan::of_pulls(owed)),
                 false => self.finish(problem, pool, &open_claim.open, reserve, caution, to_beat)?,
             };
-            best = plan.filter(|plan| plan.need < to_beat).map(|plan| (plan, open_claim, candidate)).or(best);
+            best = plan.filter(|plan| plan.need < to_beat).map(|plan| (plan, open_claim)).or(best);
         }
-        let Some((plan, open_claim, candidate)) = best else { return Ok(Arc::clone(&self.opening)) };
-        let near = self.doubted(problem, pool, candidate, &open_claim.open).filter(|_| caution == Caution::Hopeful);
+        let Some((plan, open_claim)) = best else { return Ok(Arc::clone(&self.opening)) };
+        let near = self.doubted(problem, pool, &open_claim.open).filter(|_| caution == Caution::Hopeful);
         let first = near.map(|near| self.finish(problem, pool, &near, reserve, caution, f64::INFINITY)).transpose()?;
         Ok(Arc::new(first.flatten().unwrap_or(plan)))
     }
@@ -123,36 +125,34 @@ impl Planner {
     ) -> Result<Option<Plan>> {
         let unit = pool.guesses.precisions[pool.guesses.precisions.argmin()];
         let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: cutoff * unit, ..Accuracy::ROUND };
-        // Each chosen answer gets its own design, and they are mixed by what they need.
-        let (mut weights, mut need) = (Vector::zeros(problem.arms.len()), 0.0);
-        for own in open.chunk_by(|left, right| left.0.answer == right.0.answer) {
-            let needs = self.needs(problem, pool, own, reserve, caution);
-            if let Some(design) = self.oracle.allocate(problem, &problem.goal, own[0].0.answer, &needs, accuracy)? {
-                need += design.upper;
-                weights.scale(1.0 - design.upper / need);
-                weights.add_scaled(design.upper / need, &design.weights);
-            }
-        }
-        let anchor = Some(open[0].0.answer).filter(|_| problem.answers.is_diagonal());
-        Ok((need > 0.0).then(|| Plan { weights, probe: probe(problem, open), need: need / unit, anchor }))
+        let (needs, leader) = (self.needs(problem, pool, open, reserve, caution), open[0].0.answer);
+        let (weights, need, anchor) = if open.iter().all(|(pair, _)| pair.is_plain() && pair.answer == leader) {
+            let mut by_rival = Vector::zeros(problem.answers.len());
+            open.iter().zip(needs).for_each(|((pair, _), need)| by_rival[pair.rival] = need);
+            let Some(design) = self.oracle.allocate(problem, &problem.goal, leader, &by_rival, accuracy)? else {
+                return Ok(None);
+            };
+            (design.weights.clone(), design.upper, leader)
+        } else {
+            let directions: Vec<_> = open.iter().map(|(pair, _)| problem.goal.margin_of(*pair).terms).collect();
+            let precisions = self.oracle.precisions.clone().unwrap_or_else(|| Vector::filled(problem.arms.len(), 1.0));
+            let mut design = PairDesign::new(problem, &directions, &precisions)?;
+            let (need, heaviest) = (design.meet(&needs)?, design.weights.argmax());
+            (design.weights, need, heaviest)
+        };
+        let anchor = problem.answers.is_diagonal().then_some(anchor);
+        Ok(need.is_normal().then(|| Plan { weights, probe: probe(problem, open), need: need / unit, anchor }))
     }
 
     /// Under a guide: the comparisons with rivals that could yet be better. They come first, so that a small budget
     /// goes to finding the best, and not to confirming that the worst are bad.
-    fn doubted(
-        &self,
-        problem: &Problem,
-        pool: &Pool,
-        leader: &Candidate,
-        open: &[(Pair, Wealth)],
-    ) -> Option<Vec<(Pair, Wealth)>> {
-        let reach = problem.formula().map(|_| self.tuning.doubt)?;
-        let is_near =
-            |it: &&(Pair, Wealth)| pool.margin(it.0.answer, it.0.rival) <= reach * leader.variances[it.0.rival].sqrt();
+    fn doubted(&self, problem: &Problem, pool: &Pool, open: &[(Pair, Wealth)]) -> Option<Vec<(Pair, Wealth)>> {
+        let (reach, mut direction) = (problem.formula().map(|_| self.tuning.doubt)?, Direction::default());
+        let is_near = |it: &&(Pair, Wealth)| pool.margin(it.0) <= reach * pool.error(problem, it.0, &mut direction);
         Some(open.iter().filter(is_near).cloned().collect::<Vec<_>>()).filter(|near| !near.is_empty())
     }
 
-    /// The information that each of one answer's `open` comparisons still lacks.
+    /// The information that each of the `open` comparisons still lacks.
     fn needs(
         &self,
         problem: &Problem,
@@ -160,11 +160,11 @@ impl Planner {
         open: &[(Pair, Wealth)],
         reserve: &Reserve,
         caution: Caution,
-    ) -> Vector {
-        let (mut needs, variances) = (Vector::zeros(problem.answers.len()), pool.variances(problem, open[0].0.answer));
+    ) -> Vec<f64> {
+        let (mut needs, mut direction) = (Vec::with_capacity(open.len()), Direction::default());
         let hoped_share = if caution >= Caution::Wary { 0.1 } else { 0.5 };
-        for &(Pair { answer, rival }, ref wealth) in open {
-            let (margin, error) = (pool.margin(answer, rival).max(0.0), variances[rival].sqrt());
+        for &(pair, ref wealth) in open {
+            let (margin, error) = (pool.margin(pair).max(0.0), pool.error(problem, pair, &mut direction));
             let margin = match caution {
                 Caution::Hopeful => margin + self.tuning.hope * error,
                 Caution::Neutral => margin.max(error),
@@ -175,7 +175,7 @@ impl Planner {
             let shortfall = -(problem.delta
                 * (wealth.total + hoped_share * problem.question.capital() * reserve.left).max(1e-12))
             .ln();
-            needs[rival] = effort(shortfall.max(0.0) + self.tuning.regret, caution) / (margin * margin).max(1e-280);
+            needs.push(effort(shortfall.max(0.0) + self.tuning.regret, caution) / (margin * margin).max(1e-280));
         }
         needs
     }
@@ -191,13 +191,15 @@ fn offered_precisions(problem: &Problem, precisions: &Vector, unit: f64) -> Opti
 pub fn waits(problem: &Problem, pool: &Pool, claim: &Claim) -> Option<(Vector, (usize, &'static str))> {
     problem.answers.diagonal_entries()?;
     let (goal, mut owed, mut first) = (&problem.goal, Vector::zeros(problem.arms.len()), None);
-    for Pair { answer, rival } in problem.comparisons(claim) {
-        let terms = goal.terms(answer, rival).map(|(arm, multiple)| (&pool.levelled[arm], multiple));
-        if let Some(wait) = problem.noise.wait(terms, goal.offset() * problem.unit, problem.delta) {
-            for (arm, count) in [answer, rival].into_iter().zip(wait.counts) {
+    for pair in problem.comparisons(claim) {
+        let Margin { terms, offset } = goal.margin_of(pair);
+        let terms = &terms[..1 + usize::from(terms[1].1 != 0.0)];
+        let tallies: Vec<_> = terms.iter().map(|&(arm, multiple)| (&pool.levelled[arm], multiple)).collect();
+        if let Some(wait) = problem.noise.wait(&tallies, offset * problem.unit, problem.delta) {
+            for (&(arm, _), count) in terms.iter().zip(wait.counts) {
                 owed[arm] = owed[arm].max(count - pool.tallies[arm].size()).max(2.0);
             }
-            first.get_or_insert((rival, wait.reason));
+            first.get_or_insert((terms[terms.len() - 1].0, wait.reason));
         }
     }
     Some((owed, first?))
@@ -205,9 +207,12 @@ pub fn waits(problem: &Problem, pool: &Pool, claim: &Claim) -> Option<(Vector, (
 
 fn probe(problem: &Problem, open: &[(Pair, Wealth)]) -> Vector {
     let (mut probe, mut direction) = (Vector::zeros(problem.dimension()), Direction::default());
-    for &(Pair { answer, rival }, _) in open {
-        direction.set(problem, problem.goal.terms(answer, rival));
-        direction.add_to(&mut probe, generic_weight(rival) / direction.squared_length.sqrt().max(1e-150));
+    for &(pair, _) in open {
+        direction.set(problem, problem.goal.margin_of(pair).terms);
+        direction.add_to(
+            &mut probe,
+            generic_weight(pair.rival ^ pair.answer.rotate_left(32)) / direction.squared_length.sqrt().max(1e-150),
+        );
     }
     probe
 }

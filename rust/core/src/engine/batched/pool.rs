@@ -1,12 +1,11 @@
 //! All the data so far, pooled. It guides the plans and the bets, and is never evidence itself.
 
-use std::borrow::Cow;
-
 use super::guide::{Guide, Guided};
 use crate::error::Result;
+use crate::evidence::betting::Direction;
 use crate::linalg::{Factor, Vector};
 use crate::model::{Fit, Guesses, Levels, Pooled, Sample, Tails, Tally};
-use crate::question::{Claim, Goal, Problem};
+use crate::question::{Claim, Goal, Pair, Problem};
 use crate::ranking::keep_highest;
 
 /// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
@@ -17,11 +16,11 @@ const CANDIDATES: usize = 3;
 pub struct Candidate {
     pub answer: usize,
     pub claim: Claim,
-    /// Its cheapest rival, and that cost.
-    pub rival: usize,
+    /// Its cheapest comparison, and that cost.
+    pub hardest: Pair,
     pub glr: f64,
-    /// The pooled variance of each of its comparisons.
-    pub variances: Vector,
+    /// The pooled variance of each plain comparison of `answer`.
+    variances: Vector,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +43,9 @@ pub struct Pool {
     pub candidates: Vec<Candidate>,
     /// The variances of the greedy answer's differences from the others.
     pub gap_variances: Vector,
+    /// The pooled design, and its weights.
     factor: Factor,
+    information: Vector,
 }
 
 impl Pool {
@@ -62,6 +63,7 @@ impl Pool {
                 centres: Vector::filled(arms, (low + high) / 2.0),
             },
             factor: Factor::new(&problem.arms),
+            information: Vector::zeros(arms),
             means: Vector::zeros(problem.answers.len()),
             goal: problem.goal.scaled(f64::from(problem.noise.tails() != Tails::Unscaled)),
             greedy: 0,
@@ -71,23 +73,27 @@ impl Pool {
     }
 
     /// The margin of a comparison, in the units of `means`.
-    pub fn margin(&self, answer: usize, rival: usize) -> f64 {
-        self.goal.margin(self.means[answer], self.means[rival])
+    pub fn margin(&self, pair: Pair) -> f64 {
+        self.goal.margin_of(pair).at(&self.means)
     }
 
     /// The margin that ε alone gives the best answer, in the units of `means`; 0 while that is unknown.
     pub fn least_margin(&self) -> f64 {
-        self.margin(self.greedy, self.greedy).max(0.0)
+        self.goal.least_margin(self.means[self.greedy])
     }
 
     pub fn has_defined_goal(&self) -> bool {
         !self.goal.is_undefined_at(self.means[self.greedy])
     }
 
-    /// The pooled variance of each comparison of `answer`.
-    pub fn variances(&self, problem: &Problem, answer: usize) -> Cow<'_, Vector> {
-        let known = self.candidates.iter().find(|it| it.answer == answer);
-        known.map_or_else(|| Cow::Owned(self.solve_variances(problem, answer)), |it| Cow::Borrowed(&it.variances))
+    /// The pooled standard error of a margin. `direction` is room to work in.
+    pub fn error(&self, problem: &Problem, pair: Pair, direction: &mut Direction) -> f64 {
+        let known = self.candidates.iter().find(|it| it.answer == pair.answer && pair.is_plain());
+        let variance = known.map(|it| it.variances[pair.rival]).unwrap_or_else(|| {
+            direction.set(problem, problem.goal.margin_of(pair).terms);
+            direction.variance(problem, &self.factor, &self.information)
+        });
+        variance.sqrt()
     }
 
     fn solve_variances(&self, problem: &Problem, answer: usize) -> Vector {
@@ -166,11 +172,8 @@ impl Pool {
         problem.sink_outsiders(&mut self.means);
         let measured = |arm: usize| self.tallies[arm].size() * self.guesses.precisions[arm];
         let ridge = if problem.contends.contains(&false) || problem.is_offered.contains(&false) { 1e-10 } else { 0.0 };
-        self.factor.build(
-            &problem.arms,
-            &weights.unwrap_or_else(|| Vector::from_fn(self.tallies.len(), measured)),
-            ridge,
-        );
+        self.information = weights.unwrap_or_else(|| Vector::from_fn(self.tallies.len(), measured));
+        self.factor.build(&problem.arms, &self.information, ridge);
         self.scout(problem);
         Ok(())
     }
@@ -181,7 +184,7 @@ impl Pool {
         self.greedy = goal.greedy(&self.means);
         factor.norms(&problem.answers, &problem.answers.row(self.greedy), 1.0, &mut self.gap_variances);
 
-        let is_good = |&answer: &usize| answer == self.greedy || self.margin(answer, self.greedy) > 0.0;
+        let is_good = |&answer: &usize| answer == self.greedy || self.margin(Pair::new(answer, self.greedy)) > 0.0;
         let good = problem.contenders().filter(is_good);
         let mut ranked: Vec<(usize, f64)> = good.map(|answer| (answer, goal.sign() * self.means[answer])).collect();
         keep_highest(&mut ranked, SCOUTED);
@@ -193,12 +196,32 @@ impl Pool {
             .filter(|&it| problem.contends[it])
             .filter(|it| is_good(it) && !scouted.contains(it))
             .collect();
-        let assess = |answer| {
+        let mut claims: Vec<(usize, Claim)> = Vec::new();
+        for answer in scouted.into_iter().chain(old) {
+            let claim = problem.claim(&self.goal, &self.means, answer);
+            if claims.iter().all(|it| it.1 != claim) {
+                claims.push((answer, claim));
+            }
+        }
+        self.candidates.clear();
+        let assess = |(answer, claim): (usize, Claim)| {
             let variances = self.solve_variances(problem, answer);
-            let (rival, glr) = self.goal.cheapest(answer, &self.means, &variances);
-            Candidate { answer, claim: problem.question.claim(goal, &self.means, answer), rival, glr, variances }
+            let (hardest, glr) = if problem.question.is_best() {
+                let (rival, glr) = self.goal.cheapest(answer, &self.means, &variances);
+                (Pair::new(answer, rival), glr)
+            } else {
+                let mut direction = Direction::default();
+                let cost = |pair| {
+                    (pair, (self.margin(pair).max(0.0) / self.error(problem, pair, &mut direction)).powi(2) / 2.0)
+                };
+                let costs = problem.doubtful_comparisons(&claim).into_iter().map(cost);
+                costs
+                    .min_by(|left, right| left.1.total_cmp(&right.1))
+                    .unwrap_or((Pair::new(answer, answer), f64::INFINITY))
+            };
+            Candidate { answer, claim, hardest, glr, variances }
         };
-        self.candidates = scouted.into_iter().chain(old).map(assess).collect();
+        self.candidates = claims.into_iter().map(assess).collect();
         self.candidates.sort_by(|left, right| right.glr.total_cmp(&left.glr));
         self.candidates.truncate(CANDIDATES);
     }

@@ -6,7 +6,7 @@
 
 use super::pool::Pool;
 use super::tuning::Tuning;
-use crate::evidence::betting::{Focus, Stakes};
+use crate::evidence::betting::{Direction, Focus, Stakes};
 use crate::question::Problem;
 use crate::ranking::keep_highest;
 
@@ -32,12 +32,14 @@ impl Reserve {
     pub fn stake(&mut self, problem: &Problem, pool: &Pool, size: u64, last: bool, is_scouting: bool) -> Stakes {
         let (played, tuning, capital) = (self.played.max(1) as f64, self.tuning, problem.question.capital());
         self.played += size;
-        let (size, wrong_answers) = (size as f64, (problem.contenders().count() - 1).max(1) as f64);
+        let (size, wrong_answers) = (size as f64, capital / problem.equal_stake());
         let blank =
-            Stakes { answers: problem.answers.len(), sharers: problem.contenders().count(), ..Stakes::default() };
+            Stakes { answers: problem.answers.len(), sharers: wrong_answers.round() as usize, ..Stakes::default() };
         let floor = pool.least_margin();
         // Every answer gets something, so that any of them can win in the end.
-        let mut everyone = self.spend_down_to(1.0 - tuning.first_share) / wrong_answers;
+        let mut everyone = self.spend_down_to(
+            1.0 - if problem.question.is_best() { tuning.first_share } else { tuning.first_share_of_sets },
+        ) / wrong_answers;
         let Some(best) = pool.candidates.first().filter(|_| last || !is_scouting) else {
             // The larger a blind batch is, the likelier it is to decide the matter.
             let largeness = f64::from(!is_scouting) * size / (size + tuning.blind_size * problem.dimension() as f64);
@@ -45,7 +47,7 @@ impl Reserve {
                 self.spend_down_to(if last { 0.0 } else { 1.0 - tuning.blind_share * largeness }) / wrong_answers;
             return Stakes { everyone: capital * everyone, focus: Focus { floor, ..Focus::default() }, ..blank };
         };
-        let error = (best.variances[best.rival] * (pool.total as f64 / played)).sqrt();
+        let error = pool.error(problem, best.hardest, &mut Direction::default()) * (pool.total as f64 / played).sqrt();
         let focus = Focus { floor, knee: (tuning.knee_errors * error).max(tuning.knee_floors * floor) };
         let growth = 1.0 + size / pool.total as f64;
         let due = 1.0 / (1.0 + (best.glr * growth / tuning.halfway_glr).powi(3));
@@ -69,6 +71,9 @@ impl Reserve {
 
 /// Weighs each answer by how plausible it is as the best, and more if it is near to a certificate.
 fn favourites(problem: &Problem, pool: &Pool, tuning: &Tuning, sharpness: f64) -> Vec<(usize, f64)> {
+    if !problem.question.is_best() {
+        return dearest(problem, pool);
+    }
     let weight = |answer: usize| {
         let gap =
             ((pool.means[pool.greedy] - pool.means[answer]).abs() - tuning.free_gap * pool.least_margin()).max(0.0);
@@ -80,4 +85,16 @@ fn favourites(problem: &Problem, pool: &Pool, tuning: &Tuning, sharpness: f64) -
     keep_highest(&mut favourites, FAVOURITES);
     favourites.shrink_to_fit();
     favourites
+}
+
+/// Weighs each answer that a candidate's comparisons judge by what the hardest of them seems to cost.
+fn dearest(problem: &Problem, pool: &Pool) -> Vec<(usize, f64)> {
+    let (mut costs, mut direction) = (std::collections::BTreeMap::<usize, f64>::new(), Direction::default());
+    for pair in pool.candidates.iter().flat_map(|it| problem.doubtful_comparisons(&it.claim)) {
+        let cost = (pool.margin(pair).max(0.0) + pool.error(problem, pair, &mut direction)).powi(-2);
+        costs.entry(pair.sides().0).and_modify(|most| *most = most.max(cost)).or_insert(cost);
+    }
+    let mut dearest: Vec<(usize, f64)> = costs.into_iter().filter(|it| it.1.is_normal()).collect();
+    keep_highest(&mut dearest, FAVOURITES);
+    dearest
 }

@@ -27,6 +27,8 @@ tuning! {
     regret = 0.3,
     /// The capital that is shared equally before the first batch.
     first_share = 0.05,
+    /// The same for the other questions, whose stakes are harder to aim.
+    first_share_of_sets = 0.3,
     /// Half the capital is staked by the time the best GLR reaches this. Waiting would lose that many nats.
     halfway_glr = 0.5,
     /// Under a guide, rivals that are behind by this many standard errors wait while any is not.

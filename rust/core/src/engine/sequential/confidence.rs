@@ -39,7 +39,7 @@ impl Confidence<'_> {
             return Ok(f64::INFINITY);
         }
         let (mut direction, mut solved) = (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
-        pick.hardest_eps(problem, |Pair { answer, rival }, floor| {
+        pick.hardest_eps(problem, |Pair { answer, rival, .. }, floor| {
             least_eps(&problem.goal, floor, problem.unit, |goal| {
                 interrupt::spend(direction.len() * direction.len())?;
                 goal.direction(&problem.answers, answer, rival, &mut direction);

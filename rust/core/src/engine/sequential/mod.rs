@@ -15,7 +15,7 @@ mod version;
 
 use std::sync::Arc;
 
-use super::{Details, Engine, Findings, Standing, Terms, Traced};
+use super::{Details, Engine, Findings, Forecast, Lead, Terms, Traced};
 use crate::capacity::MAX_PLANNED_PULLS;
 use crate::design::top_up;
 use crate::error::{Result, require};
@@ -25,11 +25,11 @@ use crate::evidence::threshold::{Threshold, ThresholdName};
 use crate::interrupt;
 use crate::linalg::{Factor, Vector};
 use crate::model::{Origin, Outstanding, Request, Sample, Tails, Tally, requests};
-use crate::question::{Claim, Problem};
+use crate::question::{Claim, Pair, Problem};
 use crate::random::{Stream, stream};
 pub use estimator::{Estimator, Tracked};
 pub use recommend::Recommend;
-pub use rule::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Stopping, View};
+pub use rule::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Standing, Stopping, View};
 pub use rules::RuleConfig;
 pub use schedule::{Grid, Schedule, Update};
 use speedups::PreparedStep;
@@ -240,8 +240,9 @@ impl Findings for Sequential {
         &self.state.estimator.tallies
     }
 
-    fn leading(&self) -> Option<(Claim, Standing)> {
-        self.ready.then(|| self.state.standing()).map(|standing| (Claim(vec![standing.leader]), standing))
+    fn leading(&self) -> Option<Lead> {
+        let Standing { leader, rival, evidence } = self.ready.then(|| self.state.standing())?;
+        Some(Lead { claim: Claim(vec![leader]), weakest: Pair::new(leader, rival), evidence })
     }
 
     fn certified_eps(&self, pick: &Pick) -> Result<f64> {
@@ -255,9 +256,11 @@ impl Findings for Sequential {
         Some(Box::new(self.confidence(Threshold::log_det(&self.problem, &self.initial, tails))?))
     }
 
-    fn forecast(&self) -> Result<Option<f64>> {
+    fn forecast(&self) -> Result<Option<Forecast>> {
         let leader = self.state.standing().leader;
-        self.confidence(self.workspace.threshold.clone()).map(|mut region| region.forecast(leader)).transpose()
+        self.confidence(self.workspace.threshold.clone())
+            .map(|mut region| Ok(Forecast { likely: region.forecast(leader)?, high: None }))
+            .transpose()
     }
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Estimator, Variances, Version};
 use crate::design::{Accuracy, Oracle};
-use crate::engine::Standing;
+use crate::engine::sequential::Standing;
 use crate::error::Result;
 use crate::linalg::Vector;
 use crate::linalg::simd::*;

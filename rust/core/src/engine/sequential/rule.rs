@@ -4,13 +4,20 @@ use dyn_clone::DynClone;
 
 use super::speedups::PreparedStep;
 use super::{Estimator, Schedule};
-use crate::engine::Standing;
 use crate::error::Result;
 use crate::evidence::threshold::Threshold;
 use crate::linalg::Vector;
 use crate::model::Tally;
 use crate::question::Problem;
 use crate::random::Random;
+
+/// A recommendation, with its cheapest rival and the GLR.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Standing {
+    pub leader: usize,
+    pub rival: usize,
+    pub evidence: f64,
+}
 
 /// What a rule is built from.
 pub struct Context<'a> {

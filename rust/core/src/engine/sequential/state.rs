@@ -3,7 +3,8 @@
 use super::recommend::Recommender;
 use super::speedups::PreparedStep;
 use super::{Choice, Estimator, Rule, View};
-use crate::engine::{Recommend, Standing};
+use crate::engine::Recommend;
+use crate::engine::sequential::Standing;
 use crate::error::Result;
 use crate::evidence::threshold::Threshold;
 use crate::model::Tally;

@@ -9,7 +9,7 @@ use crate::evidence::bounds::{Bounds, Combination};
 use crate::evidence::inversion::{Pick, first_passing, least_eps};
 use crate::interrupt;
 use crate::model::Tails;
-use crate::question::{Claim, Goal, Pair, Problem};
+use crate::question::{Claim, Goal, Margin, Pair, Problem};
 
 /// Every batch that was bet on.
 #[derive(Clone)]
@@ -77,20 +77,19 @@ impl Book {
 
     /// Stakes and settles one comparison on the records from `first` on. Returns whether it is still open.
     fn stays_open(&self, first: usize, pair: Pair, wealth: &mut Wealth, direction: &mut Direction) -> bool {
+        let offset = self.problem.goal.margin_of(pair).offset;
         self.records[first..].iter().all(|record| {
             wealth.deposit(record.stakes.of(pair), record.stakes.focus, None);
-            record.contrast(direction).inspect(|it| it.settle(wealth, self.problem.goal.offset(), self.level()));
+            record.contrast(direction).inspect(|it| it.settle(wealth, offset, self.level()));
             wealth.total < self.level()
         })
     }
 
     pub fn open(&self, claim: Claim) -> Result<OpenClaim> {
         let (problem, mut direction, mut open) = (&self.problem, Direction::default(), Vec::new());
-        for pair in
-            problem.comparisons(&claim).into_iter().filter(|pair| problem.goal.is_rival(pair.answer, pair.rival))
-        {
+        for pair in problem.doubtful_comparisons(&claim) {
             self.spend(self.records.len())?;
-            direction.set(problem, problem.goal.terms(pair.answer, pair.rival));
+            direction.set(problem, problem.goal.margin_of(pair).terms);
             let mut wealth = self.empty_wealth(&direction);
             if self.stays_open(0, pair, &mut wealth, &mut direction) {
                 open.push((pair, wealth));
@@ -103,7 +102,7 @@ impl Book {
         let (problem, mut direction) = (&self.problem, Direction::default());
         self.spend(open.len() * (self.records.len() - *read))?;
         open.retain_mut(|(pair, wealth)| {
-            direction.set(problem, problem.goal.terms(pair.answer, pair.rival));
+            direction.set(problem, problem.goal.margin_of(*pair).terms);
             self.stays_open(*read, *pair, wealth, &mut direction)
         });
         *read = self.records.len();
@@ -115,8 +114,9 @@ impl Book {
     pub fn certified_eps(&self, pick: &Pick) -> Result<f64> {
         let (problem, mut direction) = (&self.problem, Direction::default());
         let mut guides: Vec<Wealth> = Vec::new();
+ let size = |terms: Combination| terms[0].1.abs().max(terms[1].1.abs());
         pick.hardest_eps(problem, |pair, floor| {
-            direction.set(problem, problem.goal.terms(pair.answer, pair.rival));
+            direction.set(problem, problem.goal.margin_of(pair).terms);
             let empty = self.empty_wealth(&direction);
             let mut guide = empty.clone();
             guides.clear();
@@ -125,15 +125,20 @@ impl Book {
                 guide.deposit(record.stakes.of(pair), record.stakes.focus, None);
                 record
                     .contrast(&mut direction)
-                    .inspect(|it| it.settle(&mut guide, problem.goal.offset(), self.level()));
+                    .inspect(|it| it.settle(&mut guide, problem.goal.margin_of(pair).offset, self.level()));
             }
             least_eps(&problem.goal, floor, problem.unit, |goal: &Goal| {
                 self.spend(self.records.len())?;
-                direction.set(problem, goal.terms(pair.answer, pair.rival));
+                // The bets are sized for the problem's own margin, so this one is brought to its scale.
+                let Margin { terms, offset } = goal.margin_of(pair);
+                let scale = size(problem.goal.margin_of(pair).terms) / size(terms);
+                direction.set(problem, terms.map(|(answer, multiple)| (answer, scale * multiple)));
                 let mut wealth = empty.clone();
                 Ok(self.records.iter().zip(&guides).any(|(record, guide)| {
                     wealth.deposit(record.stakes.of(pair), record.stakes.focus, Some(guide));
-                    record.contrast(&mut direction).inspect(|it| it.settle(&mut wealth, goal.offset(), self.level()));
+                    record
+                        .contrast(&mut direction)
+                        .inspect(|it| it.settle(&mut wealth, scale * offset, self.level()));
                     wealth.total >= self.level()
                 }))
             })

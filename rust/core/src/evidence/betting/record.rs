@@ -2,7 +2,7 @@
 
 use super::{Stakes, Wealth};
 use crate::error::Result;
-use crate::linalg::{Rows, Span, Vector};
+use crate::linalg::{Factor, Rows, Span, Vector};
 use crate::model::{Fit, Geometry, Guesses, Risk, Sample, Spread, Weighing};
 use crate::question::Problem;
 
@@ -71,6 +71,14 @@ impl Direction {
         self.squared_length = self.dense.dot(&self.dense);
         if geometry.arms.is_diagonal() {
             self.sparse.extend(self.dense.iter().copied().enumerate().filter(|entry| entry.1 != 0.0));
+        }
+    }
+
+    /// ‖y‖² under the inverse of a design.
+    pub fn variance(&mut self, geometry: &Geometry, design: &Factor, weights: &[f64]) -> f64 {
+        match geometry.arms.is_diagonal() {
+            true => self.sparse.iter().map(|&(arm, entry)| entry * entry / weights[arm]).sum(),
+            false => design.solve(&self.dense, &mut self.solved),
         }
     }
 

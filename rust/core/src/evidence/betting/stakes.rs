@@ -1,12 +1,12 @@
 //! How the risk δ is shared among the comparisons.
 
 use super::Focus;
-use crate::question::Pair;
+use crate::question::{LEVEL, Pair};
 
 /// What is deposited on each comparison just before a batch.
 #[derive(Clone, Debug, Default)]
 pub struct Stakes {
-    /// For each comparison among the first `answers`: those that there were, of which `sharers` contended.
+    /// For each comparison among the first `answers`: those that there were. A yardstick judges `sharers` of them.
     pub everyone: f64,
     pub answers: usize,
     pub sharers: usize,
@@ -19,11 +19,12 @@ pub struct Stakes {
 impl Stakes {
     /// The most that is staked against any one rival, by all answers together.
     pub fn per_rival(&self) -> f64 {
-        self.everyone * self.sharers.saturating_sub(1) as f64 + self.shared
+        self.everyone * self.sharers as f64 + self.shared
     }
 
-    pub fn of(&self, Pair { answer, rival }: Pair) -> f64 {
-        if answer.max(rival) >= self.answers {
+    pub fn of(&self, pair: Pair) -> f64 {
+        let (answer, rival) = pair.sides();
+        if answer >= self.answers || (self.answers..LEVEL).contains(&rival) {
             return 0.0;
         }
         let Some(&(_, weight)) = self.favourites.iter().find(|favourite| favourite.0 == answer) else {

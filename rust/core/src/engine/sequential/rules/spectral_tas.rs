@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::{MAX_MAGNITUDE, check_numbers};
-use crate::engine::Standing;
+use crate::engine::sequential::Standing;
 use crate::engine::sequential::game::{AdaHedge, DESIGN_FLOOR, Tracker, Tracking};
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Stopping, View};
 use crate::error::{Result, require};
