@@ -133,6 +133,9 @@ def race_error_rate(options: int, claim: str, delta: float, runs: int) -> float:
 
 def methods(edge: Edge) -> Iterator[tuple[str, dict]]:
     yield "batched", {"algorithm": "batched"}
+    if "optimality" not in edge.options:
+        for most in (2, 5):
+            yield f"batched, {most} batches", {"algorithm": fast.algorithms.Batched(max_batches=most)}
     if "assume" not in edge.options:
         thresholds = ["log-det", "kaufmann-koolen"] + ["pairwise"] * (len(edge.instance.arms) == len(edge.instance.mu))
         for threshold in thresholds:
@@ -156,6 +159,42 @@ def miss_rate(edge: Edge, delta: float, runs: int, **options) -> float:
         return float(np.mean(list(pool.map(misses, range(runs)))))
 
 
+def table_miss_rate(edge: Edge, delta: float, runs: int) -> float:
+    """As `miss_rate`, with the budget in one to eight plates, or as one finished table. The arms must be independent."""
+    instance, gaps, arms = edge.instance, edge.gaps(), len(edge.instance.arms)
+
+    def misses(seed: int) -> bool:
+        rng, plates, each = np.random.default_rng(seed), seed % 9, 4 ** (1 + seed % 4)
+
+        def measure(asked):
+            means = instance.mu[asked]
+            return (
+                rng.random(len(asked)) < means
+                if instance.noise == fast.Bernoulli()
+                else rng.normal(means, np.broadcast_to(instance.noise.sigma, arms)[asked])
+            )
+
+        noise, budget = edge.options.get("assume", instance.noise), plates * each * arms or None
+        experiment = fast.Experiment(instance.arms, edge.eps, delta, noise, max_samples=budget, seed=seed)
+        if not plates:
+            experiment.add_batch(asked := np.arange(arms).repeat(each), measure(asked), fixed_design=True)
+        while plates and not experiment.done:
+            experiment.tell(asked := experiment.ask(each * arms).arms, measure(asked))
+        return experiment.result().certified_eps < gaps[experiment.result().answer]
+
+    return float(np.mean([misses(seed) for seed in range(runs)]))
+
+
+def table_edges() -> list[Edge]:
+    return [
+        independent(2),
+        independent(6),
+        unequal(3, True),
+        unequal(3, False),
+        independent(2, fast.Bernoulli(), 0.9, 0.05),
+    ]
+
+
 def passes(rate: float, delta: float, runs: int) -> bool:
     """False if the rate is more than three standard errors above δ."""
     return rate <= delta + 3 * math.sqrt(delta * (1 - delta) / runs)
@@ -168,7 +207,7 @@ def main(runs: int = 2000) -> bool:
         for method, options in methods(edge):
             # A GLR run on many arms with bounded outcomes takes up to a million rounds.
             is_slow = (
-                method != "batched"
+                not method.startswith("batched")
                 and len(edge.instance.arms) > 2
                 and not isinstance(edge.instance.noise, fast.Gaussian)
             )
@@ -184,6 +223,7 @@ def main(runs: int = 2000) -> bool:
         ([name, *rates] for name, rates in worst.items()),
     )
     others = {"other questions": [partial(error_rate, edge) for edge in other_questions()]}
+    others["few plates or one table: misses"] = [partial(table_miss_rate, edge) for edge in table_edges()]
     for claim in ("list", "population", "Gaussian"):
         others[f"shared items: {claim}"] = [partial(race_error_rate, options, claim) for options in (2, 10)]
     rates = {name: [max(rate(delta, runs) for rate in cases) for delta in (0.1, 0.3)] for name, cases in others.items()}

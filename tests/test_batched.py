@@ -69,19 +69,6 @@ def test_a_billion_samples_take_few_batches():
     assert result.batches < 200
 
 
-@pytest.mark.parametrize("most", [1, 2, 3, 6])
-def test_few_batches_nearly_always_suffice(most):
-    study = fast.simulate(TEN, 0.1, 0.05, 300, algorithm=Batched(max_batches=most), seed=0)
-    assert study.batches.max() <= most
-    assert_rate_at_most((~study.stopped).sum(), 300, 0.1)
-
-
-def test_one_batch_needs_a_size():
-    with pytest.raises(ValueError, match="max_batches=1"):
-        fast.run(TEN, 0, 0.1, algorithm=Batched(max_batches=1))
-    assert fast.run(TEN, 0, 0.1, algorithm=Batched(max_batches=1), max_samples=500).samples == 500
-
-
 @pytest.mark.parametrize("size", [1, 7, 96])
 def test_a_fixed_batch_size(size):
     study = fast.simulate(TEN, 0.1, 0.05, 50, algorithm=Batched(batch_size=size), seed=0)

@@ -140,11 +140,13 @@ def test_batched_e_values(case, kind, delta):
         algorithm="batched",
         assume=assume,
         exact_model=kind != "own",
-        max_samples=3000,
+        max_samples=10**6,
         seed=case.seed,
         trace="full",
         **case.goal,
     )
+    # The last batch of a budget has bets of its own.
+    steps = len(result.trace.samples) - (result.samples == 10**6)
     trace, details, count = result.trace, result.trace.details, len(case.answers)
     stakes, unit = details["stakes"].reshape(-1, count, count), scales.max()
     assert ((stakes * (1 - np.eye(count))).sum(axis=(0, 1)) <= 1 + 1e-12).all()
@@ -155,24 +157,25 @@ def test_batched_e_values(case, kind, delta):
             0 if case.multiplicative else case.eps / unit,
         )
         e_value = reference.EValue(arms / scales[:, None], direction, offset, delta, kind, bounds)
-        precisions, centres = np.ones(len(arms)), np.full(len(arms), sum(bounds) / 2)
+        precisions, centres, support = np.ones(len(arms)), np.full(len(arms), sum(bounds) / 2), np.zeros(len(arms))
         for step, rows in enumerate(
             np.split(details["measurements"], np.flatnonzero(np.diff(details["measurements"][:, 0])) + 1)
         ):
             data = np.zeros((3, len(arms)))
             data[:, rows[:, 1].astype(int)] = rows[:, 2:].T
-            bets = reference.Bets(stakes[step, answer, rival], *details["focus"][step], precisions, centres)
+            bets = reference.Bets(stakes[step, answer, rival], *details["focus"][step], precisions, centres, support)
             e_value.update(reference.BatchData(data[0], data[1] / scales, data[2] / scales**2), bets)
             precisions, centres = details["next_precisions"][step], details["next_centres"][step] / scales
+            support = details["next_support"][step]
             yield e_value.value
 
-    for step in np.flatnonzero(np.isfinite(trace.evidence) & (trace.evidence < trace.boundary))[-4:]:
+    for step in np.flatnonzero(np.isfinite(trace.evidence) & (trace.evidence < trace.boundary))[: steps - 1][-4:]:
         values = [
             value for _, value in zip(range(step + 1), e_values(trace.answer[step], trace.rival[step]), strict=False)
         ]
         assert max(values) < 1 / delta
         assert np.log(values[-1]) == pytest.approx(trace.evidence[step], abs=1e-6)
-    if result.status == "stopped":
+    if result.status == "stopped" and result.samples < 10**6:
         for rival in set(range(count)) - {result.answer}:
             assert any(value >= (1 - 1e-9) / delta for value in e_values(result.answer, rival))
 

@@ -42,7 +42,7 @@ def test_thresholds_refuse_what_they_do_not_cover():
     with pytest.raises(ValueError, match="basis-only"):
         fast.run(HARD, 0.05, 0.1, threshold="kaufmann-koolen", algorithm=fast.algorithms.LeBAI(start="basis"))
     with pytest.raises(ValueError, match="needs sigma"):
-        fast.run(HARD, 0.05, 0.1, assume=fast.Gaussian())
+        fast.run(HARD, 0.05, 0.1, algorithm="lebai", assume=fast.Gaussian())
 
 
 def test_the_basis_start_skips_most_arms():

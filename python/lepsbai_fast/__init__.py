@@ -10,6 +10,7 @@ from ._identify import identify
 from ._instance import Instance
 from ._noise import Bernoulli, Bounded, Gaussian
 from ._options import Options
+from ._plan import Plan, plan
 from ._questions import Above, Best, Top
 from ._result import Result, Trace
 from ._run import run
@@ -28,6 +29,7 @@ __all__ = [
     "Gaussian",
     "Instance",
     "Options",
+    "Plan",
     "Result",
     "Study",
     "Top",
@@ -39,6 +41,7 @@ __all__ = [
     "identify",
     "instances",
     "instruction_set",
+    "plan",
     "plots",
     "run",
     "simulate",

@@ -93,6 +93,7 @@ class Batched(Algorithm, name="batched"):
 
     max_batches: int | None = None
     batch_size: int | None = None
+    first_batch: int | None = None
 
     @property
     def uses_threshold(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ._checks import Flags, Integers
 from ._display import extra
 from ._result import Result
 from ._study import Study
@@ -141,4 +142,13 @@ def stopping_times(studies: Mapping[str, Study], lower_bound: float | None = Non
         ax.set_xscale("log")
     ax.set_xlabel("samples (blue: proved test; grey: unproved)")
     _label_rows(ax, [str(label) for label in studies])
+    return ax
+
+
+def _chance_of_certificate(samples: Integers, certified: Flags, ax: Any) -> Any:
+    ax, stops = _axes(ax), np.sort(samples[certified])
+    shares = 100 * np.arange(len(stops) + 1) / len(samples)
+    ax.step(np.r_[0, stops, 1.05 * samples.max()], np.r_[shares, shares[-1]], where="post", color=_ACCENT)
+    ax.set(xlabel="samples", ylabel="chance of a certificate by then (%)", xlim=0, ylim=(0, 102))
+    ax.grid(color="0.92")
     return ax

@@ -33,6 +33,8 @@ class Bets:
     """A guess of one over each arm's variance."""
     centres: Floats
     """A guess of each arm's mean, for bounded outcomes."""
+    support: Floats
+    """How many values that guess rests on."""
 
 
 def sphere_bound(squared: Floats, n: float) -> Floats:
@@ -105,11 +107,15 @@ class EValue:
             penalty = sphere_bound(information * stakes**2, freedom + 1)
         elif self.noise == "bounded":
             weights = information * loadings * roots / np.maximum(batch.counts, 1)
-            reach = np.maximum(
+            is_fresh, counts = batch.counts > 12 * (2 + bets.support), np.maximum(batch.counts, 2)
+            fixed_reach = np.maximum(
                 weights * (bets.centres - self.bounds[0]), weights * (bets.centres - self.bounds[1])
-            ).max()
+            )
+            reach = np.where(is_fresh, 2 * np.abs(weights), fixed_reach).max()
             stakes = np.minimum(stakes, 0.7 / reach)
             risks = stakes * reach
-            squares = weights**2 @ (batch.spreads + batch.counts * (batch.means - bets.centres) ** 2)
+            about_guess = batch.spreads + batch.counts * (batch.means - bets.centres) ** 2
+            running = about_guess / counts + batch.spreads * (1 + (1 + np.log(counts)) / (counts - 1))
+            squares = weights**2 @ np.where(is_fresh, running, about_guess)
             penalty = stakes**2 * (1 / 2 + risks / 3 + risks**2 / (4 * (1 - risks))) * squares
         self.wealth = self.wealth * np.exp(np.minimum(stakes * score - penalty, 340))

@@ -155,6 +155,11 @@ impl Experiment {
         self.with(py, |experiment| experiment.report(trace).map(Report))
     }
 
+    /// `guess` is JSON.
+    fn rehearse(&self, py: Python, guess: &str, seed: u64) -> PyResult<Report> {
+        self.with(py, |experiment| experiment.rehearse(&from_json(guess)?, seed).map(Report))
+    }
+
     fn pending(&self, py: Python) -> PyResult<Vec<Batch>> {
         self.with(py, |experiment| {
             Ok(experiment.pending().into_iter().map(|open| Batch::of(experiment, open)).collect())

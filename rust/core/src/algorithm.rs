@@ -155,7 +155,7 @@ impl AnyEngine {
                 require!(recommend == Recommend::InstantaneousFurthest, "recommend cannot be set for Batched");
                 match settings.items {
                     Some(items) => Self::Race(Box::new(Race::new(problem, items, config)?)),
-                    None => Self::Batched(Box::new(Batched::new(problem, config, settings.max_samples.is_some())?)),
+                    None => Self::Batched(Box::new(Batched::new(problem, config, settings.max_samples)?)),
                 }
             }
             Algorithm::Sequential(config) => {

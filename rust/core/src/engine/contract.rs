@@ -88,6 +88,8 @@ pub struct Terms {
     pub useful_size: u64,
     /// The size of every batch that the user handles, if they fixed it. The algorithm's may be multiples.
     pub fixed_size: Option<u64>,
+    /// That of the first alone.
+    pub first_size: Option<u64>,
     pub max_batches: u64,
 }
 

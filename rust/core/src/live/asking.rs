@@ -192,7 +192,19 @@ impl Experiment {
                     .as_ref()
                     .filter(|_| self.engine.terms().fixed_size.is_none())
                     .map_or(0, |check| check.owed(outstanding));
-                self.engine.wanted(room, outstanding)?.max(owed).next_multiple_of(size.unwrap_or(1)).min(room)
+                let (wanted, is_rationed) =
+                    (self.engine.wanted(room, outstanding)?, self.engine.terms().max_batches < u64::MAX);
+                // A batch that was sized to suffice must not lose pulls to the check.
+                let check = self.check.as_ref().filter(|_| {
+                    is_rationed
+                        && self.engine.terms().fixed_size.is_none()
+                        && (outstanding.batches > 0 || self.engine.terms().first_size.is_none())
+                });
+                check
+                    .map_or(wanted, |check| check.with_pulls(wanted, outstanding))
+                    .max(owed)
+                    .next_multiple_of(size.unwrap_or(1))
+                    .min(room)
             }
         };
         let plan = self.plan(planned_size)?;

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::event::Event;
 use super::{Experiment, Setup};
 use crate::algorithm::Settings;
-use crate::capacity::{MAX_FILE_BYTES, MAX_SAMPLES};
+use crate::capacity::MAX_FILE_BYTES;
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{Features, Request};
 
@@ -45,8 +45,7 @@ impl Experiment {
 
     /// The settings as they are now.
     pub fn settings_json(&self) -> String {
-        let max_samples = Some(self.budget).filter(|&budget| budget < MAX_SAMPLES);
-        serde_json::to_string(&Settings { max_samples, ..self.settings.clone() }).expect("settings are plain data")
+        serde_json::to_string(&self.settings).expect("settings are plain data")
     }
 
     pub fn to_json(&self) -> Result<String> {

@@ -10,6 +10,7 @@ mod file;
 mod items;
 mod ledger;
 mod measurements;
+mod rehearsal;
 mod replies;
 mod telling;
 
@@ -253,6 +254,10 @@ impl Experiment {
                     self.budget
                 );
                 (self.budget, self.extensions) = (budget, self.extensions.saturating_add(1));
+                self.settings.max_samples = *max_samples;
+                if let AnyEngine::Batched(engine) = &mut self.engine {
+                    engine.set_budget(*max_samples)?;
+                }
             }
             Event::End(ending) => {
                 require!(self.ending.is_none(), "the experiment ends twice");

@@ -85,6 +85,8 @@ pub struct Guesses {
     pub precisions: Vector,
     /// Its mean, in the user's units.
     pub centres: Vector,
+    /// About how many values that rests on.
+    pub support: Vector,
 }
 
 /// All the data so far, and their fit.

@@ -9,6 +9,9 @@ use crate::model::{
     Checked, Fit, Geometry, Guesses, Law, Noise, Pooled, Risk, Sample, Shape, Spread, Tails, Tally, Total, Weighing,
 };
 
+/// An arm with this many times the values that its guess rests on has a better centre in them.
+const FRESH_COUNT: f64 = 12.0;
+
 #[derive(Debug)]
 pub struct Bounded {
     pub low: f64,
@@ -67,7 +70,16 @@ impl Noise for Bounded {
     fn spread(&self, geometry: &Geometry, samples: &[Sample], _: &Fit, guesses: &Guesses) -> Box<dyn Spread> {
         let surprise = |&Sample { arm, tally }: &Sample| {
             let (centre, scale) = (guesses.centres[arm], geometry.inverse_scales[arm]);
-            (tally.spread_about(centre) * scale * scale, (centre - self.low) * scale)
+            if tally.size() <= FRESH_COUNT * (2.0 + guesses.support[arm]) {
+                return (
+                    tally.spread_about(centre) * scale * scale,
+                    (centre - self.low) * scale,
+                    (self.high - centre) * scale,
+                );
+            }
+            // Each value but the first is set against the mean of those before it, averaged over all orders.
+            let (size, harmonic) = (tally.size(), 1.0 + tally.size().ln());
+            ((tally.spread_about(centre) / size + tally.spread + harmonic * tally.variance()) * scale * scale, 2.0, 2.0)
         };
         Box::new(Surprises(samples.iter().map(surprise).collect()))
     }
@@ -92,17 +104,18 @@ impl Noise for Bounded {
     }
 }
 
-/// For each sample, in units of half the range: its squares about the guessed centre, and the room below that.
+/// For each sample, in units of half the range: its squares about the guessed centre, and the most that a value can be below
+/// its centre, and above it.
 #[derive(Debug)]
-struct Surprises(Vec<(f64, f64)>);
+struct Surprises(Vec<(f64, f64, f64)>);
 
 impl Spread for Surprises {
     fn risk(&self, weighing: &mut dyn Weighing) -> Option<Risk> {
         let mut risk = Risk::default();
         for &(place, weight) in weighing.weights() {
-            let (squares, room) = self.0[place];
+            let (squares, below, above) = self.0[place];
             risk.penalty += weight * weight * squares;
-            risk.reach = risk.reach.max(weight * room).max(weight * (room - 2.0));
+            risk.reach = risk.reach.max(weight * below).max(-weight * above);
         }
         Some(risk)
     }

@@ -1,6 +1,6 @@
 //! What Batched has found, and its state for a trace.
 
-use super::planner::{Caution, least_size, waits};
+use super::planner::{least_size, waits};
 use crate::engine::{Batched, Details, Estimates, Findings, Forecast, Lead, Terms, Traced};
 use crate::error::Result;
 use crate::evidence::betting::BookBounds;
@@ -40,6 +40,7 @@ impl Findings for Batched {
             needs_unique_best: self.problem.goal.eps() == 0.0 && self.config.max_batches.is_none(),
             useful_size: self.useful_size(),
             fixed_size: self.config.batch_size,
+            first_size: self.config.first_batch,
             max_batches: self.config.max_batches.unwrap_or(u64::MAX),
         }
     }
@@ -62,7 +63,14 @@ impl Findings for Batched {
         if self.book.records.is_empty() || !self.pool.has_defined_goal() {
             return Ok(f64::INFINITY);
         }
-        self.book.certified_eps(pick)
+        match &self.rounds {
+            None => self.book.certified_eps(pick),
+            Some(rounds) if !self.problem.goal.is_multiplicative() => rounds.certified_eps(pick),
+            Some(rounds) => {
+                let is_settled = rounds.open_pairs(pick.claim.0[0]).next().is_none();
+                Ok(self.book.certified_eps(pick)?.min(if is_settled { self.problem.goal.eps() } else { f64::INFINITY }))
+            }
+        }
     }
 
     fn bounds(&self, family: f64) -> Option<Box<dyn Bounds + '_>> {
@@ -97,9 +105,7 @@ impl Findings for Batched {
         if self.pool.candidates.is_empty() || self.verdict.is_some() {
             return Ok(None);
         }
-        let plan =
-            self.planner.clone().plan(&self.problem, &self.pool, &self.claims, &self.reserve, Caution::Neutral)?;
-        Ok(plan.need.is_finite().then_some(Forecast { likely: plan.need, high: None }))
+        self.rehearse()
     }
 }
 
@@ -122,6 +128,7 @@ impl Traced for Batched {
             ),
             ("focus", vec![stakes.focus.floor, stakes.focus.knee]),
             ("next_precisions", self.pool.guesses.precisions.to_vec()),
+            ("next_support", self.pool.guesses.support.to_vec()),
             ("next_centres", self.pool.guesses.centres.to_vec()),
         ]
     }

@@ -1,11 +1,15 @@
 //! Batched: the arms of a batch are fixed before its values are seen, so one e-value per comparison suffices,
 //! and the price of the proof does not grow with K or d. docs/guarantee.md has the proof.
 
+mod finale;
 mod findings;
+mod forecast;
 mod guide;
+mod horizon;
 mod plan;
 mod planner;
 mod pool;
+mod rationed;
 mod reserve;
 mod tuning;
 
@@ -15,14 +19,16 @@ use super::{Engine, Findings};
 use crate::capacity::MAX_SAMPLES;
 use crate::design::top_up;
 use crate::error::{Result, require};
-use crate::evidence::betting::{Book, OpenClaim, Record};
-use crate::model::{Origin, Outstanding, Request, Sample, count_of, merge};
-use crate::question::{Claim, Problem};
+use crate::evidence::betting::{Book, OpenClaim, Record, Rounds, Stakes};
+use crate::model::{Origin, Outstanding, Request, Sample, count_of, merge, size_of};
+use crate::question::{Claim, Pair, Problem};
 use crate::random::generic_weight;
+use horizon::Aim;
 use plan::Plan;
 use planner::{Caution, Planner, least_size, waits};
 use pool::Pool;
-use reserve::Reserve;
+use rationed::Ending;
+use reserve::{Kind, Occasion, Reserve};
 use serde::{Deserialize, Serialize};
 use tuning::Tuning;
 
@@ -30,6 +36,11 @@ use tuning::Tuning;
 const PROBING_PERIOD: u64 = 8;
 /// Open claims of former candidates are dropped once they hold this many open comparisons in all.
 const SPARE_COMPARISONS: usize = 20_000;
+/// The test for few batches keeps a table of all pairs of answers.
+const MAX_RATIONED_ANSWERS: usize = 600;
+const FEW_BATCHES: u64 = 8;
+/// It gives no certified ε under a multiplicative goal, so the usual bets then keep this share of δ.
+const BOOK_SHARE: f64 = 0.1;
 /// A batch is at least this share of the evidence so far, which keeps the number of records logarithmic.
 const LEAST_GROWTH: f64 = 0.003;
 
@@ -38,15 +49,20 @@ const LEAST_GROWTH: f64 = 0.003;
 pub struct BatchedConfig {
     pub(super) max_batches: Option<u64>,
     pub(super) batch_size: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) first_batch: Option<u64>,
     #[serde(default, skip_serializing)]
     tuning: Tuning,
 }
 
 impl BatchedConfig {
     pub(super) fn check(&self) -> Result<()> {
-        for (name, value) in [("max_batches", self.max_batches), ("batch_size", self.batch_size)] {
+        for (name, value) in
+            [("max_batches", self.max_batches), ("batch_size", self.batch_size), ("first_batch", self.first_batch)]
+        {
             require!(value.is_none_or(|value| (1..=MAX_SAMPLES).contains(&value)), "{name} must be between 1 and 1e15");
         }
+        require!(self.first_batch.is_none() || self.batch_size.is_none(), "first_batch cannot be set with batch_size");
         Ok(())
     }
 }
@@ -55,8 +71,10 @@ impl BatchedConfig {
 pub struct Batched {
     problem: Arc<Problem>,
     config: BatchedConfig,
-    has_budget: bool,
+    budget: Option<u64>,
     book: Book,
+    /// The test for few batches, if it is the one in use.
+    rounds: Option<Rounds>,
     /// The user's batches that have become records.
     batches: u64,
     absorbed: u64,
@@ -67,19 +85,32 @@ pub struct Batched {
     planner: Planner,
     /// Kept until the data change.
     plan: Option<(Caution, Arc<Plan>)>,
+    ending: Option<Arc<Ending>>,
+    aim: Option<Aim>,
     verdict: Option<Claim>,
     /// Batched under the guide's formula. It plans until its own test stops, or the formula is doubted.
     scout: Option<Box<Batched>>,
     has_scout_stopped: bool,
 }
 
+/// The test for few batches, if it applies.
+fn new_rounds(problem: &Arc<Problem>) -> Option<Rounds> {
+    let risk = problem.delta * if problem.goal.is_multiplicative() { 1.0 - BOOK_SHARE } else { 1.0 };
+    let applies = problem.question.is_best() && problem.goal.eps() > 0.0 && problem.answers.len() <= MAX_RATIONED_ANSWERS;
+    applies.then(|| Rounds::new(problem, risk))
+}
+
 impl Batched {
-    pub fn new(problem: &Arc<Problem>, config: &BatchedConfig, has_budget: bool) -> Result<Self> {
+    pub fn new(problem: &Arc<Problem>, config: &BatchedConfig, budget: Option<u64>) -> Result<Self> {
         config.check()?;
-        let scouting = BatchedConfig { max_batches: None, batch_size: None, ..*config };
+        let scouting = BatchedConfig { max_batches: None, batch_size: None, first_batch: None, ..*config };
+        
         let mut engine = Self {
             config: *config,
-            has_budget,
+            budget,
+            rounds: new_rounds(problem).filter(|_| config.max_batches.is_some() && config.batch_size.is_none()),
+            ending: None,
+            aim: None,
             book: Book::new(problem),
             batches: 0,
             absorbed: 0,
@@ -89,18 +120,29 @@ impl Batched {
             planner: Planner::new(problem, config.tuning)?,
             plan: None,
             verdict: None,
-            scout: problem.formula().map(|formula| Self::new(formula, &scouting, false).map(Box::new)).transpose()?,
+            scout: problem.formula().map(|formula| Self::new(formula, &scouting, None).map(Box::new)).transpose()?,
             has_scout_stopped: false,
             problem: Arc::clone(problem),
         };
         engine.review()?;
         let is_sized =
-            engine.has_budget || config.batch_size.is_some() || engine.plan_for(Caution::Last)?.need.is_finite();
+            budget.or(config.batch_size).or(config.first_batch).is_some() || engine.planner.opening.need.is_finite();
         require!(
             config.max_batches != Some(1) || is_sized,
             "max_batches=1 needs batch_size or max_samples, unless an additive eps above 0 and the noise fix the size"
         );
+        // The runs of a study then share it.
+        if let Some(rounds) =
+            engine.rounds.clone().filter(|_| config.max_batches == Some(1) && engine.verdict.is_none())
+        {
+            engine.ending(&rounds)?;
+        }
         Ok(engine)
+    }
+
+    pub fn set_budget(&mut self, budget: Option<u64>) -> Result<()> {
+        self.budget = budget;
+        self.review()
     }
 
     /// Goes on with the bets of `earlier`, whose answers are the first of this one's, on the same batches.
@@ -110,14 +152,21 @@ impl Batched {
         if has_new_answers {
             self.reserve.left = 1.0;
         }
-        (self.plan, self.claims) = (None, Vec::new());
+        require!(
+            earlier.rounds.is_none() || self.problem.answers.len() <= MAX_RATIONED_ANSWERS,
+            "options: with few batches, their number cannot grow past {MAX_RATIONED_ANSWERS}"
+        );
+        self.rounds =
+            earlier.rounds.as_ref().map(|rounds| rounds.moved_to(&self.problem, has_new_answers)).transpose()?;
+        self.claims.clear();
         self.review()
     }
 
     /// Goes on with fewer arms or answers. The bets stand.
     pub fn narrow_to(&mut self, problem: &Arc<Problem>) -> Result<()> {
         (self.planner, self.book) = (Planner::new(problem, self.config.tuning)?, self.book.moved_to(problem, false));
-        (self.problem, self.plan, self.claims, self.scout) = (Arc::clone(problem), None, Vec::new(), None);
+        self.rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(problem, false)).transpose()?;
+        (self.problem, self.claims, self.scout) = (Arc::clone(problem), Vec::new(), None);
         self.pool.revise(problem)?;
         self.review()
     }
@@ -140,7 +189,8 @@ impl Batched {
         if let Some((_, plan)) = self.plan.as_ref().filter(|(kept, _)| *kept == caution) {
             return Ok(Arc::clone(plan));
         }
-        let plan = self.planner.plan(&self.problem, &self.pool, &self.claims, &self.reserve, caution)?;
+        let claims = self.aim.as_ref().map_or(&self.claims[..], |aim| std::slice::from_ref(&aim.claim));
+        let plan = self.planner.plan(&self.problem, &self.pool, claims, &self.reserve, caution)?;
         self.plan = Some((caution, Arc::clone(&plan)));
         Ok(plan)
     }
@@ -157,7 +207,7 @@ impl Batched {
     fn rationed_size(&mut self, left: u64, room: u64) -> Result<f64> {
         let done = self.pool.total.max(least_size(&self.problem)) as f64;
         let need = match self.plan_for(if left == 1 { Caution::Last } else { Caution::Wary })?.need {
-            need if need.is_finite() || self.has_budget => need.min(room as f64),
+            need if need.is_finite() || self.budget.is_some() => need.min(room as f64),
             _ => done * 1e3,
         };
         if left == 1 {
@@ -170,7 +220,18 @@ impl Batched {
     }
 
     /// Brings the candidates' claims up to date and to the front.
-    fn review(&mut self) -> Result<()> {
+    fn update_claims(&mut self) -> Result<()> {
+        if let Some(rounds) = &self.rounds {
+            // A sure ending may fall to an answer that the pooled data do not favour.
+            let mut winners: Vec<usize> =
+                self.problem.contenders().filter(|&it| rounds.open_pairs(it).next().is_none()).collect();
+            winners.sort_by(|&left, &right| {
+                self.pool.margin(Pair::new(right, left)).total_cmp(&self.pool.margin(Pair::new(left, right)))
+            });
+            let candidates = self.pool.candidates.iter().map(|it| it.answer);
+            self.claims = candidates.chain(winners).map(|answer| rounds.open(answer)).collect();
+            return Ok(());
+        }
         let mut former = std::mem::take(&mut self.claims);
         let kept = |it: &OpenClaim| self.pool.candidates.iter().any(|candidate| candidate.claim == it.claim);
         let mut room = SPARE_COMPARISONS;
@@ -186,6 +247,36 @@ impl Batched {
             self.claims.push(open_claim?);
         }
         self.claims.append(&mut former);
+        Ok(())
+    }
+
+    fn bet(&mut self, samples: &[Sample], occasion: Occasion) -> Result<()> {
+        // The test is chosen before any value that is evidence: a budget that ends within a few batches gets theirs.
+        let plates = self.room().map(|room| room.div_ceil(occasion.size).max(1));
+        if self.book.records.is_empty() && self.rounds.is_none() && occasion.horizon.is_some() && plates <= Some(FEW_BATCHES) {
+            self.rounds = new_rounds(&self.problem);
+        }
+        let (problem, mut stakes) = (&*self.problem, self.reserve.stake(&self.problem, &self.pool, occasion));
+        if self.rounds.is_some() {
+            let share = f64::from(self.book.records.is_empty() && problem.goal.is_multiplicative()) * BOOK_SHARE;
+            stakes = Stakes { everyone: share * problem.equal_stake(), shared: 0.0, ..stakes };
+        }
+        let record = self.book.add(Record::new(problem, samples, &self.pool.guesses, stakes)?);
+        if let Some((aimed, mut rounds)) = self.aimed_rounds().zip(self.rounds.take()) {
+            let allowed = self.config.max_batches.map(|most| most.saturating_sub(self.batches) + 1);
+            let left = allowed.or(plates).unwrap_or(FEW_BATCHES);
+            let round = self.round(&aimed, &record, left, occasion)?;
+            rounds.add(Arc::new(round))?;
+            self.rounds = Some(rounds);
+        }
+        Ok(())
+    }
+
+    /// Works out all that follows from the bets and the pool.
+    fn review(&mut self) -> Result<()> {
+        (self.plan, self.ending) = (None, None);
+        self.update_claims()?;
+        self.take_aim()?;
         let (problem, pool) = (&self.problem, &self.pool);
         let mut settled = self.claims.iter().filter(|it| it.open.is_empty() && pool.has_defined_goal());
         self.verdict = problem
@@ -198,6 +289,13 @@ impl Batched {
 impl Engine for Batched {
     fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64> {
         let (done, left, tuning) = (self.pool.total as f64, self.batches_left(outstanding), self.config.tuning);
+        if let Some(size) = self.config.first_batch.filter(|_| outstanding.batches == 0) {
+            return Ok(size.min(room));
+        }
+        if let Some((rounds, left)) = self.aimed_rounds().zip(left).filter(|_| self.config.batch_size.is_none()) {
+            let least = least_size(&self.problem) * self.problem.noise.least_count();
+            return Ok((self.ration(&rounds, left, room)? as u64).max(least).min(room));
+        }
         let scouted = self.scout(outstanding).map(|scout| scout.wanted(room, outstanding)).transpose()?;
         let plan = if scouted.is_some() { Arc::clone(&self.planner.opening) } else { self.plan_for(Caution::Hopeful)? };
         let least = scouted.unwrap_or_else(|| self.least_for(&plan));
@@ -239,7 +337,27 @@ impl Engine for Batched {
             merge(batch, &top_up(&weights, &committed(&self.pool), probes));
             return Ok(());
         }
-        let (plan, each) = (self.plan_for(caution)?, problem.noise.least_count());
+        let left = self.batches_left(outstanding).filter(|_| self.config.batch_size.is_none());
+        let plan = match self.aimed_rounds().zip(left.or(self.room().map(|room| room.div_ceil(size)))) {
+            None => self.plan_for(caution)?,
+            Some((rounds, left)) => {
+                let is_last = left == 1 || self.room().is_some_and(|room| asked - self.pool.total + size >= room);
+                let is_near_end = is_last || (left == 2 && !self.pool.candidates.is_empty() && self.aim.is_none());
+                match is_near_end.then(|| self.ending(&rounds)).transpose()? {
+                    Some(ending) if size >= size_of(&ending.requests) => {
+                        *batch = ending.enlarged(size);
+                        return Ok(());
+                    }
+                    Some(ending) if is_last => Arc::clone(&ending.plan),
+                    _ => self.leg(&rounds)?,
+                }
+            }
+        };
+        // Welch's statistic has the degrees of freedom of its thinner arm, so one that is measured at all gets several.
+        let ample = if self.aim.is_some() { self.config.tuning.short_count } else { self.config.tuning.studentised_count } as u64;
+        let is_studentised = problem.noise.least_count() > 1 && !self.pool.candidates.is_empty();
+        let affordable = || size / (2 * plan.support(&problem).count() as u64).max(1);
+        let each = problem.noise.least_count().max(if is_studentised { ample.min(affordable()) } else { 0 });
         let is_small = problem.has_levels && problem.answers.is_diagonal() && size >= 2 * each;
         *batch = if is_small && size < each * plan.support(&problem).count() as u64 {
             plan.round_small(&problem, size, each, &committed(&self.pool), asked)
@@ -262,17 +380,16 @@ impl Engine for Batched {
                 self.pool.total == self.absorbed,
                 "stakes must be fixed before the batch's values are pooled"
             );
-            let is_last = self.batches >= terms.max_batches;
-            let stakes = self.reserve.stake(
-                &self.problem,
-                &self.pool,
-                size,
-                is_last,
-                self.scout.is_some() && origin == Origin::Asked,
-            );
-            self.book.add(Record::new(&self.problem, samples, &self.pool.guesses, stakes)?);
+            let is_last = self.batches >= terms.max_batches || self.room().is_some_and(|room| size >= room);
+            let kind = match origin {
+                _ if is_last => Kind::Last,
+                Origin::FixedDesign if self.book.records.is_empty() && self.config.max_batches.is_none() => Kind::Table,
+                Origin::Asked if self.scout.is_some() => Kind::Scouting,
+                _ => Kind::Ordinary,
+            };
+            self.bet(samples, Occasion { size, kind, horizon: self.horizon() })?;
         }
-        (self.plan, self.absorbed) = (None, self.absorbed + size);
+        self.absorbed += size;
         self.pool.level(&self.problem, [samples])?;
         self.pool.revise(&self.problem)?;
         if let Some(scout) = &mut self.scout {

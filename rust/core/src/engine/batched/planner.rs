@@ -8,7 +8,7 @@ use super::reserve::Reserve;
 use super::tuning::Tuning;
 use crate::design::{Accuracy, Design, Oracle, PairDesign, Solver, Target};
 use crate::error::Result;
-use crate::evidence::betting::{Direction, OpenClaim, Wealth};
+use crate::evidence::betting::{Direction, OpenClaim, Wealth, critical_score};
 use crate::linalg::{Factor, Vector};
 use crate::model::Tails;
 use crate::question::{Claim, Margin, Pair, Problem};
@@ -32,6 +32,10 @@ pub enum Caution {
 #[derive(Clone, Debug)]
 pub struct Planner {
     pub opening: Arc<Plan>,
+    /// About the size of a lone batch, times the squared margin.
+    pub lone_effort: f64,
+    /// The variance of the hardest comparison, for one sample of the opening design.
+    pub widest: f64,
     oracle: Oracle,
     tuning: Tuning,
 }
@@ -58,7 +62,6 @@ impl Planner {
         }
         oracle.precisions = offered_precisions(problem, &Vector::filled(arms.len(), 1.0), 1.0);
         let mut design = Design::cold(arms.len(), answers.len());
-        let mut need = f64::INFINITY;
         if problem.foregone_claim().is_none() {
             let target = Target {
                 rows: answers,
@@ -69,21 +72,34 @@ impl Planner {
             };
             Solver::new(arms).solve(arms, &target, &mut design, Accuracy::ROUND)?;
         }
-        if problem.noise.tails() != Tails::Unscaled && problem.goal.offset() > 0.0 {
-            // The worst case: the two answers furthest apart tie, and only ε separates them.
-            let (factor, mut variances) = (Factor::of(arms, &design.weights, 0.0), scales.clone());
-            factor.norms(answers, &centre, 1.0, &mut variances);
-            variances.multiply(&scales);
+        // The worst case: the two answers furthest apart tie, and only ε separates them.
+        let (factor, mut variances) = (Factor::of(arms, &design.weights, 1e-12), scales.clone());
+        factor.norms(answers, &centre, 1.0, &mut variances);
+        variances.multiply(&scales);
+        let typical = 2.0 * variances.sum() / (contenders as f64 - 1.0).max(1.0);
+        if problem.question.level().is_none() {
             factor.norms(answers, &answers.row(variances.argmax()), 1.0, &mut variances);
             variances.multiply(&scales);
-            let shortfall = -(problem.equal_stake() * problem.delta).ln() + 1.0;
-            need = variances.largest() * effort(shortfall, Caution::Last) / problem.goal.offset().powi(2);
         }
+        let (widest, chance) = (variances.largest(), problem.equal_stake() * problem.delta);
+        let lone_effort = typical * critical_score(chance).max(1.0).powi(2);
+        let is_sized = problem.noise.tails() != Tails::Unscaled && problem.goal.offset() > 0.0;
+        let need = if is_sized {
+            widest * effort(-chance.ln(), Caution::Last) / problem.goal.offset().powi(2)
+        } else {
+            f64::INFINITY
+        };
         let mut probe = Vector::from_fn(problem.dimension(), generic_weight);
         if contenders < answers.len() {
             answers.weighted_sum(&Vector::from_fn(answers.len(), |at| scales[at] * generic_weight(at)), &mut probe);
         }
-        Ok(Self { opening: Arc::new(Plan { weights: design.weights, probe, need, anchor: None }), oracle, tuning })
+        Ok(Self {
+            opening: Arc::new(Plan { weights: design.weights, probe, need, anchor: None }),
+            lone_effort,
+            widest,
+            oracle,
+            tuning,
+        })
     }
 
     /// The plan for whichever candidate is cheapest to finish. `reserve` is the capital still to be staked.
@@ -95,9 +111,6 @@ impl Planner {
         reserve: &Reserve,
         caution: Caution,
     ) -> Result<Arc<Plan>> {
-        let precisions = &pool.guesses.precisions;
-        let unit = precisions[precisions.argmin()];
-        self.oracle.precisions = offered_precisions(problem, precisions, unit);
         let mut best: Option<(Plan, &OpenClaim)> = None;
         for open_claim in claims.iter().take(pool.candidates.len()) {
             let to_beat = best.as_ref().map_or(f64::INFINITY, |it| it.0.need);
@@ -123,25 +136,79 @@ impl Planner {
         caution: Caution,
         cutoff: f64,
     ) -> Result<Option<Plan>> {
+        let (pairs, needs): (Vec<Pair>, _) =
+            (open.iter().map(|it| it.0).collect(), self.needs(problem, pool, open, reserve, caution));
+        self.design(problem, pool, &pairs, &needs, cutoff)
+    }
+
+    /// If `room` samples seem too few for a claim: about how much more margin they would need.
+    pub fn within(
+        &mut self,
+        problem: &Problem,
+        pool: &Pool,
+        open_claim: &OpenClaim,
+        room: f64,
+    ) -> Result<Option<f64>> {
+        let (pairs, mut direction): (Vec<Pair>, _) =
+            (open_claim.open.iter().map(|it| it.0).collect(), Direction::default());
+        let effort = -2.0 * (problem.delta * problem.equal_stake()).ln();
+        // Margins that few data have shown are shrunk, since much is still to come.
+        let doubt = self.tuning.reach_doubt * room / (room + pool.total as f64);
+        let seen = pairs.iter().map(|&pair| (pool.margin(pair), pool.error(problem, pair, &mut direction)));
+        let seen: Vec<(f64, f64)> = seen
+            .map(|(margin, error)| ((margin - doubt * error).max(margin.min(pool.least_margin())).max(0.0), error))
+            .collect();
+        let mut plan_at = |extra: f64| {
+            let need = |&(margin, error): &(f64, f64)| effort / (margin + extra).powi(2).max(1e-280) - error.powi(-2);
+            let (lacking, needs): (Vec<Pair>, Vec<f64>) = pairs.iter().zip(seen.iter().map(need)).filter(|it| it.1 > 0.0).unzip();
+            if lacking.is_empty() { Ok(None) } else { self.design(problem, pool, &lacking, &needs, f64::INFINITY) }
+        };
+        if plan_at(0.0)?.is_none_or(|plan| plan.need <= room) {
+            return Ok(None);
+        }
+        let (mut low, mut high) =
+            (0.0, seen.iter().map(|&(margin, error)| effort.sqrt() * error - margin).fold(0.0, f64::max));
+        for _ in 0..4 {
+            let middle = (low + high) / 2.0;
+            *(if plan_at(middle)?.is_some_and(|plan| plan.need > room) { &mut low } else { &mut high }) = middle;
+        }
+        Ok(Some((low + high) / 2.0))
+    }
+
+    /// The design that soonest brings each of the `pairs` the information that it `needs`.
+    pub fn design(
+        &mut self,
+        problem: &Problem,
+        pool: &Pool,
+        pairs: &[Pair],
+        needs: &[f64],
+        cutoff: f64,
+    ) -> Result<Option<Plan>> {
         let unit = pool.guesses.precisions[pool.guesses.precisions.argmin()];
+        self.oracle.precisions = offered_precisions(problem, &pool.guesses.precisions, unit);
         let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: cutoff * unit, ..Accuracy::ROUND };
-        let (needs, leader) = (self.needs(problem, pool, open, reserve, caution), open[0].0.answer);
-        let (weights, need, anchor) = if open.iter().all(|(pair, _)| pair.is_plain() && pair.answer == leader) {
+        let leader = pairs[0].answer;
+        let (weights, need, anchor) = if pairs.iter().all(|pair| pair.is_plain() && pair.answer == leader) {
             let mut by_rival = Vector::zeros(problem.answers.len());
-            open.iter().zip(needs).for_each(|((pair, _), need)| by_rival[pair.rival] = need);
+            pairs.iter().zip(needs).for_each(|(pair, &need)| by_rival[pair.rival] = need);
             let Some(design) = self.oracle.allocate(problem, &problem.goal, leader, &by_rival, accuracy)? else {
                 return Ok(None);
             };
             (design.weights.clone(), design.upper, leader)
         } else {
-            let directions: Vec<_> = open.iter().map(|(pair, _)| problem.goal.margin_of(*pair).terms).collect();
+            let directions: Vec<_> = pairs.iter().map(|&pair| problem.goal.margin_of(pair).terms).collect();
             let precisions = self.oracle.precisions.clone().unwrap_or_else(|| Vector::filled(problem.arms.len(), 1.0));
             let mut design = PairDesign::new(problem, &directions, &precisions)?;
-            let (need, heaviest) = (design.meet(&needs)?, design.weights.argmax());
+            let (need, heaviest) = (design.meet(needs)?, design.weights.argmax());
             (design.weights, need, heaviest)
         };
         let anchor = problem.answers.is_diagonal().then_some(anchor);
-        Ok(need.is_normal().then(|| Plan { weights, probe: probe(problem, open), need: need / unit, anchor }))
+        Ok(need.is_normal().then(|| Plan {
+            weights,
+            probe: probe(problem, pairs.iter().copied()),
+            need: need / unit,
+            anchor,
+        }))
     }
 
     /// Under a guide: the comparisons with rivals that could yet be better. They come first, so that a small budget
@@ -205,9 +272,9 @@ pub fn waits(problem: &Problem, pool: &Pool, claim: &Claim) -> Option<(Vector, (
     Some((owed, first?))
 }
 
-fn probe(problem: &Problem, open: &[(Pair, Wealth)]) -> Vector {
+pub fn probe(problem: &Problem, pairs: impl Iterator<Item = Pair>) -> Vector {
     let (mut probe, mut direction) = (Vector::zeros(problem.dimension()), Direction::default());
-    for &(pair, _) in open {
+    for pair in pairs {
         direction.set(problem, problem.goal.margin_of(pair).terms);
         direction.add_to(
             &mut probe,

@@ -45,7 +45,10 @@ pub struct Pool {
     pub gap_variances: Vector,
     /// The pooled design, and its weights.
     factor: Factor,
-    information: Vector,
+    pub information: Vector,
+    /// Each arm's estimate in units of its noise scale, and σ̂ if σ is unknown.
+    pub fitted: Vector,
+    pub spread: f64,
 }
 
 impl Pool {
@@ -61,9 +64,12 @@ impl Pool {
             guesses: Guesses {
                 precisions: Vector::filled(arms, 1.0),
                 centres: Vector::filled(arms, (low + high) / 2.0),
+                support: Vector::zeros(arms),
             },
             factor: Factor::new(&problem.arms),
             information: Vector::zeros(arms),
+            fitted: Vector::zeros(arms),
+            spread: 1.0,
             means: Vector::zeros(problem.answers.len()),
             goal: problem.goal.scaled(f64::from(problem.noise.tails() != Tails::Unscaled)),
             greedy: 0,
@@ -162,7 +168,10 @@ impl Pool {
             return Ok(());
         }
         let (squares, freedom) = residual.unwrap_or((0.0, (self.total as f64 - problem.dimension() as f64).max(0.0)));
-        let (tallies, fitted) = (&self.levelled, &problem.arms.projected(&parameter));
+        (self.fitted, self.spread) = (problem.arms.projected(&parameter), 1.0 / scale);
+        let (tallies, fitted) = (&self.levelled, &self.fitted);
+        let shared = if problem.arms.is_diagonal() { 0.0 } else { self.total as f64 / tallies.len() as f64 };
+        self.guesses.support = Vector::from_fn(tallies.len(), |arm| tallies[arm].size().max(shared));
         problem.noise.guess(
             &Pooled { geometry: problem, tallies, total: self.total, fitted, squares, freedom },
             &mut self.guesses,

@@ -13,6 +13,33 @@ use crate::ranking::keep_highest;
 /// At most this many answers share a later stake.
 const FAVOURITES: usize = 24;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Ordinary,
+    /// It was not made for these bets, and gets only the first.
+    Scouting,
+    /// A fixed design that comes before any other evidence, and may be all that there is.
+    Table,
+    Last,
+}
+
+/// A budget that seems too small for a stop.
+#[derive(Clone, Copy, Debug)]
+pub struct Horizon {
+    /// The samples left, this batch included.
+    pub room: f64,
+    /// The margin of the hardest comparison that they can certify.
+    pub margin: f64,
+}
+
+/// The batch that is staked on.
+#[derive(Clone, Copy, Debug)]
+pub struct Occasion {
+    pub size: u64,
+    pub kind: Kind,
+    pub horizon: Option<Horizon>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Reserve {
     /// The capital that has not been staked, out of 1.
@@ -27,39 +54,57 @@ impl Reserve {
         Self { left: 1.0, played: 0, tuning }
     }
 
-    /// The stakes for a batch of `size`, from earlier data alone. `last` spends all.
-    /// A batch that `is_scouting` was not made for these bets, and gets only the first.
-    pub fn stake(&mut self, problem: &Problem, pool: &Pool, size: u64, last: bool, is_scouting: bool) -> Stakes {
+    /// The stakes for a batch, from earlier data alone.
+    pub fn stake(&mut self, problem: &Problem, pool: &Pool, Occasion { size, kind, horizon }: Occasion) -> Stakes {
         let (played, tuning, capital) = (self.played.max(1) as f64, self.tuning, problem.question.capital());
         self.played += size;
         let (size, wrong_answers) = (size as f64, capital / problem.equal_stake());
         let blank =
             Stakes { answers: problem.answers.len(), sharers: wrong_answers.round() as usize, ..Stakes::default() };
-        let floor = pool.least_margin();
+        let (last, is_scouting) = (kind == Kind::Last, kind == Kind::Scouting);
+        let (reach, share_of_room) = horizon.map_or((0.0, 0.0), |it| (it.margin, size / it.room.max(size)));
+        let (floor, knee) = (pool.least_margin().max(tuning.reach_floor * reach), tuning.reach_knee * reach);
+        let (dash, last_left) = (if last || kind == Kind::Table { tuning.dash } else { 0.0 }, 1.0 - tuning.last_share);
         // Every answer gets something, so that any of them can win in the end.
-        let mut everyone = self.spend_down_to(
-            1.0 - if problem.question.is_best() { tuning.first_share } else { tuning.first_share_of_sets },
-        ) / wrong_answers;
-        let Some(best) = pool.candidates.first().filter(|_| last || !is_scouting) else {
+        let first_share = if problem.question.is_best() { tuning.first_share } else { tuning.first_share_of_sets };
+        let mut everyone = self.spend_down_to(1.0 - first_share) / wrong_answers;
+        let Some(best) = pool.candidates.first().filter(|_| !is_scouting && kind != Kind::Table) else {
             // The larger a blind batch is, the likelier it is to decide the matter.
-            let largeness = f64::from(!is_scouting) * size / (size + tuning.blind_size * problem.dimension() as f64);
-            everyone +=
-                self.spend_down_to(if last { 0.0 } else { 1.0 - tuning.blind_share * largeness }) / wrong_answers;
-            return Stakes { everyone: capital * everyone, focus: Focus { floor, ..Focus::default() }, ..blank };
+            let largeness = |half_size: f64| size / (size + half_size * problem.dimension() as f64);
+            let share = match kind {
+                Kind::Last => tuning.last_share,
+                Kind::Table => tuning.last_share * largeness(tuning.table_size),
+                Kind::Scouting => 0.0,
+                Kind::Ordinary => {
+                    (tuning.blind_share * largeness(tuning.blind_size)).max(tuning.horizon_share * share_of_room.sqrt())
+                }
+            };
+            everyone += self.spend_down_to(1.0 - share) / wrong_answers;
+            let focus = Focus {
+                floor,
+                knee: if reach > floor / 2.0 && share_of_room > 0.05 { knee.max(2.0 * floor) } else { f64::MAX },
+            };
+            return Stakes { everyone: capital * everyone, focus, dash, ..blank };
         };
-        let error = pool.error(problem, best.hardest, &mut Direction::default()) * (pool.total as f64 / played).sqrt();
-        let focus = Focus { floor, knee: (tuning.knee_errors * error).max(tuning.knee_floors * floor) };
+        let error = pool.error(problem, best.hardest, &mut Direction::default());
+        let usual_knee = tuning.knee_errors * error * (pool.total as f64 / played).sqrt();
+        let focus = Focus { floor, knee: usual_knee.max(tuning.knee_floors * pool.least_margin()).max(knee) };
+        let glr = best.glr.max((reach / error).powi(2) / 2.0);
         let growth = 1.0 + size / pool.total as f64;
-        let due = 1.0 / (1.0 + (best.glr * growth / tuning.halfway_glr).powi(3));
+        let due = 1.0 / (1.0 + (glr * growth / tuning.halfway_glr).powi(3));
         // The more that hangs on one batch, the less the stakes should trust what came before it.
         let caution = if growth > 2.0 || last { 1.0 - 1.0 / growth } else { 0.0 };
         // A GLR that is high by chance must not take everything at once.
-        let shared = self.spend_down_to(if last { 0.0 } else { due.max(self.left / (1.0 + size / played).powi(3)) });
+        let shared = self.spend_down_to(if last {
+            last_left * self.left
+        } else {
+            due.max(self.left / (1.0 + size / played).powi(3))
+        });
         let sharpness = tuning.sharpness - (tuning.sharpness - tuning.wary_sharpness) * caution;
         let favourites = if shared > 1e-4 { favourites(problem, pool, &tuning, sharpness) } else { Vec::new() };
         let spread = tuning.wary_share * caution * shared;
         let (everyone, shared) = (capital * (everyone + spread / wrong_answers), capital * (shared - spread));
-        Stakes { everyone, shared, favourites, focus, ..blank }
+        Stakes { everyone, shared, favourites, focus, dash, ..blank }
     }
 
     fn spend_down_to(&mut self, left: f64) -> f64 {

@@ -36,6 +36,7 @@ impl Findings for Race {
             needs_unique_best: false,
             useful_size: 1,
             fixed_size: self.config.batch_size,
+            first_size: None,
             max_batches: u64::MAX,
         }
     }

@@ -41,7 +41,10 @@ pub struct Race {
 impl Race {
     pub fn new(problem: &Arc<Problem>, items: Items, config: &BatchedConfig) -> Result<Self> {
         config.check()?;
-        require!(config.max_batches.is_none(), "max_batches cannot be set with items; use batch_size or max_samples");
+        require!(
+            config.max_batches.or(config.first_batch).is_none(),
+            "max_batches and first_batch cannot be set with items; use batch_size or max_samples"
+        );
         let mut race = Self {
             items,
             config: *config,

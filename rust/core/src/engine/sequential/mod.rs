@@ -232,6 +232,7 @@ impl Findings for Sequential {
             needs_unique_best: self.problem.goal.eps() == 0.0 || self.stopping == Stopping::Original { exact: true },
             useful_size: 1,
             fixed_size: None,
+            first_size: None,
             max_batches: u64::MAX,
         }
     }

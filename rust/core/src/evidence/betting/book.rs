@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::record::Contrast;
-use super::{Direction, Focus, Record, Wealth};
+use super::{Direction, Focus, Record, Stakes, Wealth};
 use crate::error::Result;
 use crate::evidence::bounds::{Bounds, Combination};
 use crate::evidence::inversion::{Pick, first_passing, least_eps};
@@ -30,6 +30,16 @@ pub struct OpenClaim {
 }
 
 impl OpenClaim {
+    /// From the e-values of another test.
+    pub fn of(claim: Claim, e_values: impl Iterator<Item = (Pair, f64)>) -> Self {
+        let worth = |e_value: f64| {
+            let mut wealth = Wealth::new(1.0);
+            wealth.total = e_value;
+            wealth
+        };
+        Self { claim, open: e_values.map(|(pair, e_value)| (pair, worth(e_value))).collect(), read: 0 }
+    }
+
     /// The comparison with the least evidence, and the logarithm of its e-value.
     pub fn weakest(&self) -> Option<(Pair, f64)> {
         let weakest = self.open.iter().min_by(|left, right| left.1.total.total_cmp(&right.1.total))?;
@@ -48,13 +58,15 @@ impl Book {
         Self { problem: Arc::clone(problem), records: self.records.clone(), first_staked }
     }
 
-    pub fn add(&mut self, record: Record) {
-        self.records.push(Arc::new(record));
+    pub fn add(&mut self, record: Record) -> Arc<Record> {
+        let record = Arc::new(record);
+        self.records.push(Arc::clone(&record));
         debug_assert!(
             self.records[self.first_staked..].iter().map(|it| it.stakes.per_rival()).sum::<f64>()
                 <= self.problem.question.capital() + 1e-9,
             "a rival's stakes pass its capital"
         );
+        record
     }
 
     /// The e-value that settles a comparison: 1/δ.
@@ -75,12 +87,32 @@ impl Book {
         interrupt::spend(records * (if answers.is_diagonal() { 0 } else { self.problem.arms.work() } + 200))
     }
 
+    /// Stakes and settles one comparison on one batch. The bets are shaped by `guide`, or else by the wealth itself.
+    fn play(
+        &self,
+        record: &Record,
+        pair: Pair,
+        wealth: &mut Wealth,
+        guide: Option<&Wealth>,
+        direction: &mut Direction,
+        offset: f64,
+    ) {
+        let (Stakes { focus, dash, .. }, stake, level) = (&record.stakes, record.stakes.of(pair), self.level());
+        let expected = dash * (guide.unwrap_or(wealth).total + stake) / level;
+        wealth.deposit(stake, *focus, guide);
+        let Some(contrast) = record.contrast(direction) else { return };
+        let slope = || (-2.0 * expected.clamp(1e-300, 0.5).ln()).sqrt();
+        let won =
+            if *dash > 0.0 { contrast.payoff(wealth.withdraw(*dash) / level, slope(), true, offset) } else { 0.0 };
+        contrast.settle(wealth, offset, level);
+        wealth.deposit(won * level, *focus, guide);
+    }
+
     /// Stakes and settles one comparison on the records from `first` on. Returns whether it is still open.
     fn stays_open(&self, first: usize, pair: Pair, wealth: &mut Wealth, direction: &mut Direction) -> bool {
         let offset = self.problem.goal.margin_of(pair).offset;
         self.records[first..].iter().all(|record| {
-            wealth.deposit(record.stakes.of(pair), record.stakes.focus, None);
-            record.contrast(direction).inspect(|it| it.settle(wealth, offset, self.level()));
+            self.play(record, pair, wealth, None, direction, offset);
             wealth.total < self.level()
         })
     }
@@ -114,7 +146,7 @@ impl Book {
     pub fn certified_eps(&self, pick: &Pick) -> Result<f64> {
         let (problem, mut direction) = (&self.problem, Direction::default());
         let mut guides: Vec<Wealth> = Vec::new();
- let size = |terms: Combination| terms[0].1.abs().max(terms[1].1.abs());
+        let size = |terms: Combination| terms[0].1.abs().max(terms[1].1.abs());
         pick.hardest_eps(problem, |pair, floor| {
             direction.set(problem, problem.goal.margin_of(pair).terms);
             let empty = self.empty_wealth(&direction);
@@ -122,10 +154,7 @@ impl Book {
             guides.clear();
             for record in &self.records {
                 guides.push(guide.clone());
-                guide.deposit(record.stakes.of(pair), record.stakes.focus, None);
-                record
-                    .contrast(&mut direction)
-                    .inspect(|it| it.settle(&mut guide, problem.goal.margin_of(pair).offset, self.level()));
+                self.play(record, pair, &mut guide, None, &mut direction, problem.goal.margin_of(pair).offset);
             }
             least_eps(&problem.goal, floor, problem.unit, |goal: &Goal| {
                 self.spend(self.records.len())?;
@@ -135,10 +164,7 @@ impl Book {
                 direction.set(problem, terms.map(|(answer, multiple)| (answer, scale * multiple)));
                 let mut wealth = empty.clone();
                 Ok(self.records.iter().zip(&guides).any(|(record, guide)| {
-                    wealth.deposit(record.stakes.of(pair), record.stakes.focus, Some(guide));
-                    record
-                        .contrast(&mut direction)
-                        .inspect(|it| it.settle(&mut wealth, scale * offset, self.level()));
+                    self.play(record, pair, &mut wealth, Some(guide), &mut direction, scale * offset);
                     wealth.total >= self.level()
                 }))
             })

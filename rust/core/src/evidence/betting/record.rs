@@ -1,5 +1,7 @@
 //! One finished batch, kept so that any comparison can be scored on it later.
 
+use super::payoff::{capped, normal_score};
+use super::wealth::bounded_factor;
 use super::{Stakes, Wealth};
 use crate::error::Result;
 use crate::linalg::{Factor, Rows, Span, Vector};
@@ -11,6 +13,7 @@ pub struct Record {
     design: Design,
     spread: Box<dyn Spread>,
     pub stakes: Stakes,
+    is_blind: bool,
 }
 
 #[derive(Debug)]
@@ -38,6 +41,8 @@ pub struct Contrast {
     /// i.
     information: f64,
     risk: Risk,
+    /// Whether the guess of the variance came from no data.
+    is_blind: bool,
 }
 
 /// A direction y, with the room to score it.
@@ -135,7 +140,7 @@ impl Record {
                 samples.iter().map(|it| (it.arm as u32, guesses.precisions[it.arm])).unzip();
             Design::Linear(Box::new((fit, problem.arms.subset(&arms), precisions)))
         };
-        Ok(Self { design, spread, stakes })
+        Ok(Self { design, spread, stakes, is_blind: guesses.support.largest() == 0.0 })
     }
 
     /// `None` if the batch cannot measure the direction.
@@ -162,11 +167,35 @@ impl Record {
         };
         let information = variance.is_normal().then(|| 1.0 / variance)?;
         let risk = self.spread.risk(&mut Scored { design: &self.design, direction, information })?;
-        Some(Contrast { value, information, risk })
+        Some(Contrast { value, information, risk, is_blind: self.is_blind })
     }
 }
 
 impl Contrast {
+    /// s: the standard error, were the guesses right. It depends on the counts, and not on the values.
+    pub fn error(self) -> f64 {
+        self.information.sqrt().recip()
+    }
+
+    /// What `amount` comes to, up to the goal of 1, when it is bet at `slope` on the margin ⟨μ,y⟩ + `offset`.
+    /// Gaussian noise can go `all_or_nothing`; bounded noise keeps to the slope.
+    pub fn payoff(self, amount: f64, slope: f64, all_or_nothing: bool, offset: f64) -> f64 {
+        let score = (self.value + offset) / self.error();
+        if self.risk.reach > 0.0 {
+            // The variance is often far below its guess, and a bolder bet then does better.
+            let shares = if self.is_blind { [0.4, 0.35, 0.25] } else { [0.8, 0.2, 0.0] };
+            let factor =
+                |boldness: f64| bounded_factor(boldness * slope * self.error(), score / self.error(), self.risk);
+            return (amount * [1.0, 1.8, 3.2].into_iter().zip(shares).map(|it| it.1 * factor(it.0)).sum::<f64>())
+                .min(1.0);
+        }
+        let score = self
+            .risk
+            .studentised
+            .map_or(score, |(squares, freedom)| normal_score(score * (freedom / squares).sqrt(), freedom));
+        capped(amount, if all_or_nothing { f64::INFINITY } else { slope }, score)
+    }
+
     /// Settles `wealth` on the margin ⟨μ,y⟩ + `offset`.
     pub fn settle(self, wealth: &mut Wealth, offset: f64, cap: f64) {
         let margin = self.value + offset;

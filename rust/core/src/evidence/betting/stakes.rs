@@ -14,6 +14,8 @@ pub struct Stakes {
     pub shared: f64,
     pub favourites: Vec<(usize, f64)>,
     pub focus: Focus,
+    /// The share of each wealth that goes all or nothing, since no later batch is expected.
+    pub dash: f64,
 }
 
 impl Stakes {

@@ -40,6 +40,12 @@ pub fn fan_curvature<S: Simd>(risk: f64x8<S>) -> f64x8<S> {
     (risk / risk.mul_add(-4.0, 4.0) + 1.0 / 3.0).mul_add(risk, 0.5)
 }
 
+/// What one bet on bounded outcomes is multiplied by. The share at risk is the best if the margin is as guessed.
+pub fn bounded_factor(margin: f64, score: f64, Risk { penalty, reach, .. }: Risk) -> f64 {
+    let share = margin * reach / (1.0 + margin * reach);
+    (share / reach * score + ((-share).ln_1p() + share) * penalty / (reach * reach)).min(700.0).exp()
+}
+
 /// An upper bound on ln E exp(t·√n·U) over t², where U is a coordinate of a uniform point on the sphere in n
 /// `dimensions`; ½ at t = 0. It integrates Amos's (1974) bound on a ratio of Bessel functions.
 #[inline(always)]
@@ -102,6 +108,14 @@ impl Wealth {
             }
         });
         self.total += amount;
+    }
+
+    /// Takes out this share of every bet, and returns how much that is.
+    pub fn withdraw(&mut self, share: f64) -> f64 {
+        flat_mut(&mut self.bets).iter_mut().for_each(|bet| *bet *= 1.0 - share);
+        let amount = share * self.total;
+        self.total -= amount;
+        amount
     }
 
     /// Settles the bets, and caps each at `cap` so that nothing overflows.

@@ -10,7 +10,7 @@ use crate::design::top_up;
 use crate::error::Result;
 use crate::model::{
     Checked, Fit, Geometry, History, Levels, Observations, Origin, Outstanding, Request, Sample, Table, Tails, Tally,
-    count_of,
+    count_of, size_of,
 };
 use crate::question::Problem;
 use crate::random::{Stream, stream};
@@ -116,6 +116,12 @@ impl ModelCheck {
             pulls.extend(least_measured.into_iter().map(|(slot, count)| (arms[slot], count)));
         }
         pulls
+    }
+
+    /// The least size that leaves `wanted` beside the check's own pulls.
+    pub fn with_pulls(&self, wanted: u64, outstanding: Outstanding) -> u64 {
+        let step = |&size: &u64| Some(wanted + size_of(&self.pulls(size, outstanding))).filter(|&next| next > size);
+        std::iter::successors(Some(wanted), step).last().unwrap_or(wanted)
     }
 
     pub fn note_asked(&mut self, size: u64) {
