@@ -160,7 +160,7 @@ def miss_rate(edge: Edge, delta: float, runs: int, **options) -> float:
 
 
 def table_miss_rate(edge: Edge, delta: float, runs: int) -> float:
-    """As `miss_rate`, with the budget in one to eight plates, or as one finished table. The arms must be independent."""
+    """As `miss_rate`, on independent arms, with the budget in one to eight plates or as one finished table."""
     instance, gaps, arms = edge.instance, edge.gaps(), len(edge.instance.arms)
 
     def misses(seed: int) -> bool:

@@ -164,7 +164,7 @@ def test_sigma_numbered_in_turn_beside_a_sorted_table_is_refused():
 
 def test_one_labelled_sigma_cannot_serve_arms_in_two_orders():
     instances = [fast.Instance(fast.Options(names), [1, 0, 0]) for names in (COLOURS, COLOURS[::-1])]
-    with pytest.raises(ValueError, match="assume"):
+    with pytest.raises(ValueError, match="order their arms differently"):
         fast.simulate(instances, 1, 0.1, assume=fast.Gaussian(pd.Series(SIGMA, COLOURS)))
 
 

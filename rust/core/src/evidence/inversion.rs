@@ -60,11 +60,12 @@ pub fn first_passing(low: f64, step: f64, mut excess: impl FnMut(f64) -> Result<
     Ok(ends[1].0)
 }
 
-/// The least ε, not below `floor`, at which `refuted` holds and goes on holding for every larger one.
+/// The least ε, not below `floor`, at which `refuted` holds and goes on holding for every larger one
+/// up to `ceiling`.
 ///
 /// An additive test is monotone in ε. A multiplicative one need not be, so it is tried from the top of
 /// a grid that is fixed before any data; docs/guarantee.md says why that is enough.
-pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Goal) -> Result<bool>) -> Result<f64> {
+pub fn least_eps(goal: &Goal, (floor, ceiling): (f64, f64), step: f64, mut refuted: impl FnMut(&Goal) -> Result<bool>) -> Result<f64> {
     let mut passes = |eps| refuted(&goal.with_eps(eps));
     if !goal.is_multiplicative() {
         if floor.is_infinite() || passes(floor)? {
@@ -75,7 +76,7 @@ pub fn least_eps(goal: &Goal, floor: f64, step: f64, mut refuted: impl FnMut(&Go
     // The grid passes through the problem's own ε, where a stop has passed the test.
     let (top, anchor) =
         (if goal.sign() > 0.0 { 0.9999 } else { GRID_TOP }, if goal.eps() > 0.0 { goal.eps() } else { 1.0 });
-    let (mut certified, mut step) = (f64::INFINITY, ((top / anchor).ln() / GRID_RATIO.ln()).floor() as i32);
+    let (mut certified, mut step) = (f64::INFINITY, ((ceiling.min(top).max(GRID_BOTTOM.min(anchor)) / anchor).ln() / GRID_RATIO.ln()).floor() as i32);
     while certified > floor {
         let eps = if certified > GRID_BOTTOM.min(anchor) { anchor * GRID_RATIO.powi(step) } else { 0.0 };
         if !passes(eps)? {
@@ -95,10 +96,10 @@ mod tests {
     fn the_additive_search_finds_the_edge_at_any_scale() {
         let goal = Goal::new(Optimality::Additive, false, 0.1);
         for edge in [0.0, 1e-12, 0.3, 1e30] {
-            let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(goal.eps() >= edge)).unwrap();
+            let found = least_eps(&goal, (0.0, f64::MAX), 1.0, |goal| Ok(goal.eps() >= edge)).unwrap();
             assert!(found >= edge && found <= edge * (1.0 + 1e-8));
         }
-        assert_eq!(least_eps(&goal, 0.0, 1.0, |_| Ok(false)).unwrap(), f64::INFINITY);
+        assert_eq!(least_eps(&goal, (0.0, f64::MAX), 1.0, |_| Ok(false)).unwrap(), f64::INFINITY);
     }
 
     #[test]
@@ -113,7 +114,7 @@ mod tests {
     #[test]
     fn the_multiplicative_search_stops_at_a_hole() {
         let goal = Goal::new(Optimality::Multiplicative, false, 0.1);
-        let found = least_eps(&goal, 0.0, 1.0, |goal| Ok(!(0.4..0.5).contains(&goal.eps()))).unwrap();
+        let found = least_eps(&goal, (0.0, f64::MAX), 1.0, |goal| Ok(!(0.4..0.5).contains(&goal.eps()))).unwrap();
         assert!((0.5..0.5 * GRID_RATIO).contains(&found));
     }
 }

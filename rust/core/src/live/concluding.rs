@@ -107,11 +107,6 @@ impl Experiment {
         let Some(verdict) = verdict else { return Ok(()) };
         let report = Report { status: Status::Stopped, verdict: Some(verdict), ..self.snapshot() };
         let certified_eps = Some(report.certified_eps()?).filter(|eps| eps.is_finite());
-        // A multiplicative test is not monotone in ε. A stop that waits for the larger values adds no risk to theirs.
-        let is_ahead = certified_eps.is_none_or(|eps| eps > self.problem.goal.eps());
-        if is_ahead && matches!(self.engine, AnyEngine::Batched(_)) && self.problem.goal.is_multiplicative() && !self.is_spent() {
-            return Ok(());
-        }
         let mut chosen = report.chosen()?.into_iter();
         self.apply(Event::End(Ending::Stopped { answer: chosen.next(), others: chosen.collect(), certified_eps }))
     }
@@ -151,8 +146,6 @@ impl Experiment {
                      values were seen, add them with fixed_design=True.",
                     self.guiding
                 ));
-                let is_early = self.engine.verdict().is_some() && waiting.is_none() && obstacle.is_none();
-                let waiting = waiting.or(is_early.then(|| "The stop waits for the means to be shown positive.".to_owned()));
                 let notes = [obstacle,
                     self.ledger.delay().filter(|_| self.race().is_none()),
                     waiting,

@@ -284,8 +284,6 @@ impl Report {
             _ if !self.engine.terms().is_proved => Ok(f64::INFINITY),
             Some(eps) => Ok(eps),
             None if self.problem.foregone_claim().is_some() => Ok(0.0),
-            // On the grid of a multiplicative ε, a stop by bets does not vouch for the values above its own.
-            None if goal.is_multiplicative() && !matches!(self.engine, AnyEngine::Sequential(_)) => self.eps_of(self.claim()?, f64::INFINITY),
             None if self.status == Status::Stopped => self.eps_of(self.claim()?, goal.eps()),
             None if goal.is_multiplicative() => self.eps_of(self.claim()?, f64::INFINITY),
             None => {

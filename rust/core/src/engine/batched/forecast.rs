@@ -11,11 +11,11 @@ use crate::linalg::{Factor, Vector};
 use crate::model::{Fit, Law, Origin, Outstanding, Sample, Tails, Tally};
 use crate::random::{Random, Stream, stream};
 
-/// The second longest of 15 is passed one time in eight.
+/// The longest of 15 is passed one time in 16, which leaves room for truths that were not drawn.
 const REHEARSALS: usize = 15;
 /// The multiply-adds of one batch in each of all the rehearsals. A larger problem has fewer.
 const WORK: usize = 30_000_000;
-const MOST_BATCHES: u64 = 60;
+const MOST_BATCHES: u64 = 80;
 
 impl Batched {
     /// `None` if no batch is left.
@@ -31,7 +31,7 @@ impl Batched {
             let plan = self.planner.clone().plan(problem, &self.pool, &self.claims, &self.reserve, Caution::Neutral)?;
             return Ok(plan.need.is_finite().then_some(Forecast { likely: plan.need, high: None }));
         }
-        // Long steps keep it quick, and are like those of a laboratory.
+        // Long steps keep it quick. They are cut to the last batch, as a laboratory's are, until that is a small part.
         let mut start = Self { budget: None, ..self.clone() };
         (start.config.tuning.share_of_need, start.config.tuning.most_growth) = (0.8, 1.0);
         (start.pool.levels, start.pool.tallies) = (None, self.pool.levelled.clone());
@@ -42,17 +42,18 @@ impl Batched {
         let lengths = (0..count).map(|_| start.clone().play_out(&self.draw_truth(&mut random)?, &mut random));
         let mut lengths = lengths.collect::<Result<Vec<f64>>>()?;
         lengths.sort_by(f64::total_cmp);
-        Ok(Some(Forecast { likely: lengths[count / 2], high: Some(lengths[count - 1 - count / 10]) }))
+        Ok(Some(Forecast { likely: lengths[count / 2], high: Some(lengths[count - 1]) }))
     }
 
     fn play_out(mut self, laws: &[Law], random: &mut Random) -> Result<f64> {
         let (done, first, mut requests) = (self.pool.total, self.batches, Vec::new());
-        while self.verdict.is_none()
-            && self.batches < self.config.max_batches.unwrap_or(first + MOST_BATCHES)
+        let plate = self.last_size.max(self.least_for(&self.planner.opening));
+        while self.verdict.is_none() && self.batches < self.config.max_batches.unwrap_or(first + MOST_BATCHES)
             && self.pool.total < MAX_SAMPLES
         {
             let outstanding = Outstanding { counts: &[], batches: self.batches };
-            let size = self.wanted(MAX_SAMPLES, outstanding)?;
+            let most = if self.config.max_batches.is_some() { MAX_SAMPLES } else { plate.max(self.pool.total / 4) };
+            let size = self.wanted(MAX_SAMPLES, outstanding)?.min(most);
             self.plan(size, outstanding, &mut requests)?;
             let samples: Vec<Sample> =
                 requests.iter().map(|&(arm, count)| Sample { arm, tally: laws[arm].measure(count, random) }).collect();

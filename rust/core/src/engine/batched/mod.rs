@@ -78,6 +78,7 @@ pub struct Batched {
     /// The user's batches that have become records.
     batches: u64,
     absorbed: u64,
+    last_size: u64,
     reserve: Reserve,
     pool: Pool,
     /// Those of the pool's candidates first, in its order.
@@ -114,6 +115,7 @@ impl Batched {
             book: Book::new(problem),
             batches: 0,
             absorbed: 0,
+last_size: 0,
             reserve: Reserve::new(config.tuning),
             pool: Pool::new(problem),
             claims: Vec::new(),
@@ -389,7 +391,7 @@ impl Engine for Batched {
             };
             self.bet(samples, Occasion { size, kind, horizon: self.horizon() })?;
         }
-        self.absorbed += size;
+        (self.absorbed, self.last_size) = (self.absorbed + size, size);
         self.pool.level(&self.problem, [samples])?;
         self.pool.revise(&self.problem)?;
         if let Some(scout) = &mut self.scout {

@@ -40,7 +40,7 @@ impl Confidence<'_> {
         }
         let (mut direction, mut solved) = (Vector::zeros(problem.dimension()), Vector::zeros(problem.dimension()));
         pick.hardest_eps(problem, |Pair { answer, rival, .. }, floor| {
-            least_eps(&problem.goal, floor, problem.unit, |goal| {
+            least_eps(&problem.goal, (floor, pick.ceiling), problem.unit, |goal| {
                 interrupt::spend(direction.len() * direction.len())?;
                 goal.direction(&problem.answers, answer, rival, &mut direction);
                 let variance = estimator.factor.solve(&direction, &mut solved);

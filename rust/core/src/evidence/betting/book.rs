@@ -156,7 +156,7 @@ impl Book {
                 guides.push(guide.clone());
                 self.play(record, pair, &mut guide, None, &mut direction, problem.goal.margin_of(pair).offset);
             }
-            least_eps(&problem.goal, floor, problem.unit, |goal: &Goal| {
+            least_eps(&problem.goal, (floor, pick.ceiling), problem.unit, |goal: &Goal| {
                 self.spend(self.records.len())?;
                 // The bets are sized for the problem's own margin, so this one is brought to its scale.
                 let Margin { terms, offset } = goal.margin_of(pair);

@@ -154,7 +154,7 @@ impl Rounds {
     pub fn certified_eps(&self, pick: &Pick) -> Result<f64> {
         let (problem, mut direction) = (&*self.problem, Direction::default());
         pick.hardest_eps(problem, |pair, floor| {
-            least_eps(&problem.goal, floor, problem.unit, |goal| {
+            least_eps(&problem.goal, (floor, pick.ceiling), problem.unit, |goal| {
                 interrupt::spend(self.rounds.len() * problem.arms.work())?;
                 let mut private = 0.0;
                 let mut played =
