@@ -16,7 +16,7 @@ from matplotlib import colors, pyplot
 from scipy import stats
 
 import lepsbai_fast as fast
-from lepsbai_fast._settings import Threshold
+from lepsbai_fast._settings import ThresholdName
 from support import MULTIPLICATIVE, python, unit
 
 HARD = fast.instances.hard()
@@ -106,7 +106,7 @@ def test_a_test_is_proved_even_if_no_run_stops():
     "options",
     [
         *({"algorithm": name} for name in fast.algorithms.BY_NAME),
-        *({"threshold": name} for name in get_args(Threshold)),
+        *({"threshold": name} for name in get_args(ThresholdName)),
         {"algorithm": fast.algorithms.LinGapE(stopping="original")},
     ],
     ids=str,

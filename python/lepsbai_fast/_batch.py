@@ -57,7 +57,14 @@ class Batch(Value):
         return [str(arm) if names is None else names[arm] for arm in self.arms.tolist()]
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """A worksheet with a row for each measurement and an empty `value` column, to fill in and `tell`."""
+        """A worksheet with a row for each measurement and an empty `value` column, to fill in and `tell`.
+
+        Args:
+            library: "pandas" or "polars".
+
+        Example:
+            >>> frame = experiment.ask(12).to_frame("polars")
+        """
         if self._field("shares") is not None:
             return worksheet(
                 self._known,

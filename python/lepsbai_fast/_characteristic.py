@@ -39,7 +39,16 @@ def characteristic_time(
     minimize: bool = False,
     tolerance: float = 1e-6,
 ) -> CharacteristicTime:
-    """T_ε for Gaussian noise, bracketed to the relative `tolerance`."""
+    """T_ε, for Gaussian noise.
+
+    Args:
+        instance, eps, optimality, minimize: As for `run`.
+        tolerance: The relative width of the bracket. It warns if that is not reached.
+
+    Example:
+        >>> round(fast.characteristic_time(fast.Instance(np.eye(2), [1, 0]), eps=0).value, 3)
+        8.0
+    """
     settings = Settings(eps, 0.5, optimality, minimize, "uniform", "heuristic-loglog", "greedy", None, None)
     simulation = _core.Simulation(check_instance(instance)._core, instance._encode(settings), False)
     time = CharacteristicTime(*simulation.characteristic_time(number("tolerance", tolerance)))

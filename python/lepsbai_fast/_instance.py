@@ -22,7 +22,17 @@ _UNIT_NOISE = Gaussian(1.0)
 
 
 class Instance(Value):
-    """Measuring an arm a gives ⟨mu,a⟩ plus noise. The answers, which can be chosen, default to the arms."""
+    """A problem whose truth is known, to simulate. Measuring an arm a gives ⟨mu,a⟩ plus noise.
+
+    Args:
+        arms: `Options`, or a table with a row of features for each arm.
+        mu: The true parameter. A series is matched to the columns by its labels.
+        answers: What can be chosen; by default the arms. Duplicates count as one.
+        noise: What is drawn. `Gaussian` needs its σ, and `Bounded` a shape.
+
+    Example:
+        >>> instance = fast.Instance([[1, 0], [0, 1]], [1.0, 0.2], answers=[[1, 0], [0.9, 0.4], [0, 1]])
+    """
 
     def __init__(
         self,
@@ -82,18 +92,22 @@ class Instance(Value):
 
     @property
     def arms(self) -> Floats:
+        """A row of features for each arm."""
         return self._arrays[0]
 
     @property
     def answers(self) -> Floats:
+        """A row of features for each answer."""
         return self._arrays[-1]
 
     @property
     def mu(self) -> Floats:
+        """The true parameter."""
         return self._mu
 
     @property
     def noise(self) -> Noise:
+        """What is drawn."""
         return self._noise
 
     @cached_property

@@ -16,9 +16,15 @@ Shape = Literal["two-point", "skewed", "centred"]
 
 @dataclass(frozen=True, init=False)
 class Gaussian:
-    """Gaussian noise: `sigma` is a number, one number per arm, or left out if it is unknown.
+    """Roughly normal noise.
 
-    A mapping or a pandas series is matched to the arms by its labels.
+    Args:
+        sigma: Its standard deviation: a number, or one for each arm as a list or a labelled mapping or series. If it
+            is left out, each arm may have its own, or under an exact model all have one.
+
+    Example:
+        >>> fast.Gaussian(5)
+        Gaussian(sigma=5.0)
     """
 
     sigma: float | tuple[float, ...] | None
@@ -46,7 +52,16 @@ class Gaussian:
 
 @dataclass(frozen=True)
 class Bounded:
-    """Outcomes in [low, high], of any distribution. A simulation draws from the `shape`."""
+    """Outcomes in a known range, of any distribution.
+
+    Args:
+        low, high: The ends of the range.
+        shape: What a simulation draws: only the two ends; the further end 5% of the time ("skewed"); or the mean
+            95% of the time ("centred").
+
+    Example:
+        >>> noise = fast.Bounded(0, 100)
+    """
 
     low: float
     high: float
@@ -64,7 +79,11 @@ class Bounded:
 
 @dataclass(frozen=True)
 class Bernoulli:
-    """Outcomes of 0 and 1."""
+    """Outcomes of 0 and 1.
+
+    Example:
+        >>> noise = fast.Bernoulli()
+    """
 
     def _encode(self) -> dict[str, Any]:
         return {"kind": "bernoulli"}

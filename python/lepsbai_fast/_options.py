@@ -14,12 +14,17 @@ from ._value import Value
 
 
 class Options(Value):
-    """Named rows, from a pandas or Polars frame, a mapping of columns or a list of names.
+    """Named rows, perhaps with a linear model that they share.
 
-    With a `formula`, such as "ligand + base" or "N * P + I(N**2)", the rows share a linear model. Without one,
-    each row has its own mean and nothing is assumed. A formula is code: do not take it from a stranger.
+    Args:
+        table: A pandas or Polars frame, a mapping of columns, or a list of names. A row is named by a column called
+            "name", else by a pandas index of text, else by its values. Blank rows are left out.
+        formula: Such as "ligand + base" or "N * P + I(N**2)". Without one, each row has its own mean. A formula is
+            code: do not take it from a stranger.
 
-    A row is named by a column called "name", else by a pandas index of text, else by its values.
+    Example:
+        >>> fast.Options({"dose": [0, 50, 100]}, "dose + I(dose**2)").features.shape
+        (3, 3)
     """
 
     def __init__(self, table: Any, formula: str | None = None) -> None:
@@ -45,10 +50,19 @@ class Options(Value):
 
     @property
     def feature_names(self) -> list[str]:
+        """The names of the columns of `features`."""
         return list(self.names) if self.formula is None else list(self._matrix().columns)
 
     def features_of(self, answers: "Options") -> Floats:
-        """Other rows, in the coordinates of these."""
+        """Other rows, in the coordinates of these.
+
+        Args:
+            answers: Rows with the same columns. `center(x)`, `scale(x)` and splines carry over from these.
+
+        Example:
+            >>> fast.Options({"dose": [0, 100]}, "dose").features_of(fast.Options({"dose": [25]}))
+            array([[ 1., 25.]])
+        """
         if answers.formula not in (None, self.formula):
             raise ValueError(f"answers has the formula {answers.formula!r}, but arms has {self.formula!r}")
         if self.formula is not None:

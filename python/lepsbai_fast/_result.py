@@ -34,9 +34,17 @@ class Trace(Value):
     boundary: Floats
     """What the evidence must pass."""
     details: dict[str, Floats]
-    """With trace="full": the measurements and the algorithm's inner state; see docs/api.md."""
+    """With trace="full": the measurements and the algorithm's inner state; see docs/algorithms.md."""
 
     def to_frame(self, library: str = "pandas") -> Any:
+        """A row for each step.
+
+        Args:
+            library: "pandas" or "polars".
+
+        Example:
+            >>> frame = experiment.result(trace=True).trace.to_frame("polars")
+        """
         return frame({key: value for key, value in vars(self).items() if key != "details"}, library)
 
     def __repr__(self) -> str:
@@ -267,7 +275,14 @@ class Result(Value):
         return columns | {"pick": rows == self.answer} | ({} if contends.all() else {"retired": ~contends})
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """A row for each answer: its mean, its gap to the pick with limits, the limits on its mean, and its columns."""
+        """A row for each answer: its mean, its gap to the pick with limits, the limits on its mean, and its columns.
+
+        Args:
+            library: "pandas" or "polars".
+
+        Example:
+            >>> frame = result.to_frame("polars")
+        """
         own = self._columns() | {"low": self.limits[:, 0], "high": self.limits[:, 1]}
         return frame(beside(own, self._names.answer_columns), library)
 

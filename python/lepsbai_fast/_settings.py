@@ -1,6 +1,8 @@
 """The options that runs, studies and experiments share, as the JSON that the core reads."""
 
 import json
+import math
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from ._checks import flag, number, optional_whole, text
@@ -10,8 +12,13 @@ from ._questions import BEST, Question, encode_question
 from .algorithms import Algorithm, resolve
 
 Optimality = Literal["additive", "multiplicative"]
-Threshold = Literal["auto", "kaufmann-koolen", "pairwise", "log-det", "heuristic-paper", "heuristic-loglog"]
+ThresholdName = Literal["auto", "kaufmann-koolen", "pairwise", "log-det", "heuristic-paper", "heuristic-loglog"]
+Threshold = ThresholdName | Callable[[int, float], float]
 Recommend = Literal["instantaneous-furthest", "greedy", "furthest"]
+
+
+_EXACT_ROUNDS, _STEP = 4096, 1.02
+"""A threshold of one's own is read at every t up to the first, and from there at this ratio."""
 
 
 class Settings(NamedTuple):
@@ -26,6 +33,7 @@ class Settings(NamedTuple):
     max_samples: int | None
     exact_model: bool = True
     question: Question = BEST
+    stop: bool = True
 
     def encode(self, noise: Noise, known: ArmLabels, answers: ArmLabels, items: dict[str, Any] | None = None) -> str:
         """`noise` is what the algorithm is told, unless `assume` replaces it."""
@@ -43,11 +51,24 @@ class Settings(NamedTuple):
                 "minimize": flag("minimize", self.minimize),
                 "noise": encode_noise(argument, in_order(told, known)),
                 "algorithm": {algorithm.name: algorithm._fields()},
-                "threshold": text("threshold", self.threshold),
+                "threshold": self._threshold_table() if callable(self.threshold) else text("threshold", self.threshold),
                 "recommend": text("recommend", self.recommend),
                 "max_samples": optional_whole("max_samples", self.max_samples),
                 "exact_model": flag("exact_model", self.exact_model),
                 "question": encode_question(self.question, answers),
                 "items": items,
+                "stop": flag("stop", self.stop),
             }
         )
+
+    def _threshold_table(self) -> list[tuple[int, float]]:
+        """The core never calls Python, so the function is read beforehand."""
+        assert callable(self.threshold)
+        end, table = min(optional_whole("max_samples", self.max_samples) or 10**15, 10**15), []
+        later = {
+            round(_EXACT_ROUNDS * _STEP**step) for step in range(math.ceil(math.log(end / _EXACT_ROUNDS, _STEP)) + 1)
+        }
+        for samples in sorted({*range(3, max(min(end, _EXACT_ROUNDS), 4) + 1), *later}):
+            value = self.threshold(samples, self.delta)
+            table.append((samples, 1e300 if value == math.inf else number(f"threshold({samples}, delta)", value)))
+        return table

@@ -33,7 +33,17 @@ def _unit_vectors(count: int, d: int, seed: int | None) -> Floats:
 
 
 def hard(eps: float = 0.05, d: int = 2, arms: Literal["answers", "basis"] = "answers") -> Instance:
-    """The paper's hard instance: μ = e₁, the basis, one answer just inside the ε-good cone and one just outside."""
+    """The paper's hard instance: μ = e₁, the basis, one answer just inside the ε-good cone and one just outside.
+
+    Args:
+        eps: The multiplicative ε of that cone.
+        d: The dimension.
+        arms: "basis" measures only e₁ … e_d.
+
+    Example:
+        >>> len(fast.instances.hard().arms)
+        4
+    """
     d = whole("d", d, 2)
     _check_size(d + 2, d)
     if arms not in ("answers", "basis"):
@@ -45,7 +55,16 @@ def hard(eps: float = 0.05, d: int = 2, arms: Literal["answers", "basis"] = "ans
 
 
 def random(d: int, eps: float = 0.05, seed: int | None = None) -> Instance:
-    """The paper's random instance: 19 unit vectors, μ the first, and a twentieth whose mean is 1 − ε/10."""
+    """The paper's random instance: 19 unit vectors, μ the first, and a twentieth whose mean is 1 − ε/10.
+
+    Args:
+        d: The dimension.
+        eps: That ε.
+        seed: It fixes the vectors.
+
+    Example:
+        >>> instance = fast.instances.random(6, seed=1)
+    """
     vectors = _unit_vectors(19, whole("d", d, 1), seed)
     mu, close = vectors[0], vectors[0].copy()
     close[mu.argmin()] -= _CLOSENESS * _share(eps) / mu.min()
@@ -53,13 +72,31 @@ def random(d: int, eps: float = 0.05, seed: int | None = None) -> Instance:
 
 
 def sphere(d: int, k: int, seed: int | None = 0) -> Instance:
-    """`k` unit vectors in `d` dimensions, with μ the first."""
+    """Random unit vectors, with μ the first.
+
+    Args:
+        d: The dimension.
+        k: The number of arms.
+        seed: It fixes the vectors.
+
+    Example:
+        >>> instance = fast.instances.sphere(12, 20)
+    """
     vectors = _unit_vectors(whole("k", k, 1), whole("d", d, 1), seed)
     return Instance(vectors, vectors[0])
 
 
 def factorial(levels: Sequence[int], seed: int | None = 0) -> Instance:
-    """Every combination of factors with these numbers of levels. Effects add, and each is drawn from N(0, ½²)."""
+    """Every combination of some factors. Effects add, and each is drawn from N(0, ½²).
+
+    Args:
+        levels: The number of levels of each factor.
+        seed: It fixes the effects.
+
+    Example:
+        >>> len(fast.instances.factorial([3, 4]).arms)
+        12
+    """
     if np.ndim(levels) != 1 or len(levels) == 0:
         raise ValueError(f"levels is {levels!r}; it must list the number of levels of each factor")
     sizes = [whole("levels", size, 1) for size in levels]

@@ -46,7 +46,15 @@ def _label_rows(ax: Any, names: Sequence[str]) -> None:
 
 
 def evidence(result: Result, ax: Any = None) -> Any:
-    """The evidence for the leading answer against the boundary that it must pass."""
+    """The evidence for the leading answer against the boundary that it must pass.
+
+    Args:
+        result: One that has a trace.
+        ax: The matplotlib axes to draw on; new ones by default.
+
+    Example:
+        >>> ax = fast.plots.evidence(fast.run(fast.instances.hard(), 0.05, 0.1, trace=True))
+    """
     if result.trace is None:
         raise ValueError("result has no trace; ask for one with trace=True")
     ax, trace = _axes(ax), result.trace
@@ -55,10 +63,13 @@ def evidence(result: Result, ax: Any = None) -> Any:
         trace.evidence,
         color=_ACCENT,
         marker="." if len(trace.samples) < 80 else "",
-        label="evidence",
+        label="evidence against the closest rival",
     )
-    ax.plot(trace.samples, trace.boundary, color=_BOUNDARY, linestyle="--", label=f"boundary ({result.test})")
-    ax.set(xlabel="samples", ylabel="ln e-value" if result.test == "e-value" else "GLR")
+    ax.plot(trace.samples, trace.boundary, color=_BOUNDARY, linestyle="--", label="enough to stop")
+    ax.set(
+        xlabel="samples",
+        ylabel="strength of evidence" + (" (log scale)" if result.test == "e-value" else f" (GLR, {result.test})"),
+    )
     ax.legend()
     return ax
 
@@ -108,7 +119,15 @@ def limits(result: Result, ax: Any = None) -> Any:
 
 
 def allocation(result: Result, ax: Any = None) -> Any:
-    """The samples of the most measured arms."""
+    """The samples of the most measured arms.
+
+    Args:
+        result: From a run or an experiment.
+        ax: The matplotlib axes to draw on; new ones by default.
+
+    Example:
+        >>> ax = fast.plots.allocation(result)
+    """
     rows, names = np.argsort(-result.counts, kind="stable")[:_MOST_ROWS], result.arm_names
     ax = _axes(ax)
     ax.barh(range(len(rows)), result.counts[rows], color=_ACCENT)
@@ -118,7 +137,16 @@ def allocation(result: Result, ax: Any = None) -> Any:
 
 
 def stopping_times(studies: Mapping[str, Study], lower_bound: float | None = None, ax: Any = None) -> Any:
-    """A box for each study: the quartiles, whiskers at 5% and 95%, and a diamond at the mean."""
+    """A box for each study: the quartiles, whiskers at 5% and 95%, and a diamond at the mean.
+
+    Args:
+        studies: By their labels.
+        lower_bound: Drawn as a line.
+        ax: The matplotlib axes to draw on; new ones by default.
+
+    Example:
+        >>> ax = fast.plots.stopping_times({"LεBAI": study})
+    """
     ax = _axes(ax)
     boxes = ax.boxplot(
         [study.samples for study in studies.values()],
@@ -151,4 +179,25 @@ def _chance_of_certificate(samples: Integers, certified: Flags, ax: Any) -> Any:
     ax.step(np.r_[0, stops, 1.05 * samples.max()], np.r_[shares, shares[-1]], where="post", color=_ACCENT)
     ax.set(xlabel="samples", ylabel="chance of a certificate by then (%)", xlim=0, ylim=(0, 102))
     ax.grid(color="0.92")
+    return ax
+
+
+def _sweep(columns: Mapping[str, Sequence[Any]], varied: str, ax: Any) -> Any:
+    ax, labels, is_budget = _axes(ax), np.array(columns["algorithm"]), varied == "max_samples"
+    places = -np.log(columns[varied]) if varied == "delta" else np.array(columns[varied], float)
+    heights = np.array(columns["wrong_rate" if is_budget else "mean"])
+    errors = np.sqrt(heights * (1 - heights) / columns["runs"]) if is_budget else np.array(columns["standard_error"])
+    lines, names = [], list(dict.fromkeys(columns["algorithm"]))
+    for name in names:
+        rows = np.flatnonzero(labels == name)[np.argsort(places[labels == name])]
+        style = "-" if is_budget or columns["proved"][rows[0]] else ":"
+        lines.append(ax.errorbar(places[rows], heights[rows], 2 * errors[rows], marker="o", linestyle=style))
+    if "lower_bound" in columns and not is_budget:
+        lines += ax.plot(places[rows], np.array(columns["lower_bound"])[rows], color="black", linestyle="--")
+        names.append("T·ln(1/δ)")
+    ax.set_xlabel({"delta": "ln(1/δ)", "eps": "ε", "max_samples": "budget"}[varied])
+    ax.set_ylabel("share of wrong picks" if is_budget else "mean samples (dotted: unproved)")
+    ax.set_ylim(0)
+    for text in ax.legend(lines, names).get_texts():
+        text.set_parse_math(False)
     return ax

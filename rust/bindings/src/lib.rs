@@ -3,6 +3,7 @@
 mod batch;
 mod convert;
 mod live;
+mod own_rule;
 mod progress;
 mod report;
 mod signals;
@@ -24,6 +25,8 @@ mod _core {
     #[pymodule_export]
     use crate::live::Experiment;
     #[pymodule_export]
+    use crate::own_rule::{Lockstep, OwnAsk};
+    #[pymodule_export]
     use crate::progress::ProgressBar;
     #[pymodule_export]
     use crate::report::Report;
@@ -42,7 +45,10 @@ mod _core {
     #[pymodule_export]
     const MAX_FILE_BYTES: usize = lepsbai_core::MAX_FILE_BYTES;
 
-    /// The instruction set that the kernels use in this process.
+    /// The instruction set that the kernels use in this process. LEPSBAI_FAST_SIMD=avx2 or baseline caps it.
+    ///
+    /// Example:
+    ///     >>> name = fast.instruction_set()
     #[pyfunction]
     fn instruction_set() -> String {
         lepsbai_core::instruction_set()

@@ -12,6 +12,7 @@ use pyo3::types::PyDict;
 
 use crate::batch::Batch;
 use crate::convert::{OrRaise, Table, array, features};
+use crate::own_rule::OwnAsk;
 use crate::report::Report;
 use crate::signals::{interruptible, watching};
 
@@ -143,6 +144,10 @@ impl Experiment {
         Ok((Table(features.arms), features.answers.map(Table), notes, settings))
     }
 
+    fn seed(&self, py: Python) -> PyResult<u64> {
+        self.with(py, |experiment| Ok(experiment.setup.seed))
+    }
+
     fn status(&self, py: Python) -> PyResult<&'static str> {
         self.with(py, |experiment| Ok(experiment.status().text()))
     }
@@ -168,6 +173,14 @@ impl Experiment {
 
     fn ask(&self, py: Python, size: Option<u64>) -> PyResult<Batch> {
         self.with(py, |experiment| experiment.ask(size).map(|asked| Batch::of(experiment, asked)))
+    }
+
+    fn begin_own_ask(&self, py: Python, size: Option<u64>) -> PyResult<Option<OwnAsk>> {
+        self.with(py, |experiment| Ok(experiment.begin_own_ask(size)?.map(|ask| OwnAsk(Mutex::new(ask)))))
+    }
+
+    fn end_own_ask(&self, py: Python, ask: &OwnAsk) -> PyResult<Batch> {
+        self.with(py, |experiment| experiment.end_own_ask(&ask.get()).map(|asked| Batch::of(experiment, asked)))
     }
 
     fn ask_shares(&self, py: Python, least_share: f64) -> PyResult<Batch> {

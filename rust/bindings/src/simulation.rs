@@ -34,7 +34,12 @@ impl Instance {
 }
 
 #[pyclass(frozen, module = "lepsbai_fast._core")]
-pub struct Simulation(lepsbai_core::Simulation);
+pub struct Simulation(pub Arc<lepsbai_core::Simulation>);
+
+/// `trace` is 0 for none, 1 for the evidence and 2 for everything.
+pub fn tracing(trace: usize) -> Tracing {
+    [Tracing::Off, Tracing::Evidence, Tracing::Full][trace.min(2)]
+}
 
 #[pymethods]
 impl Simulation {
@@ -46,14 +51,12 @@ impl Simulation {
             if to_run {
                 simulation.check_ends()?;
             }
-            Ok(Self(simulation))
+            Ok(Self(Arc::new(simulation)))
         })
     }
 
-    /// `trace` is 0 for none, 1 for the evidence and 2 for everything.
     fn run(&self, py: Python, seed: u64, trace: usize) -> PyResult<Report> {
-        let tracing = [Tracing::Off, Tracing::Evidence, Tracing::Full][trace.min(2)];
-        interruptible(py, || self.0.run(seed, tracing)).map(Report)
+        interruptible(py, || self.0.run(seed, tracing(trace))).map(Report)
     }
 
     fn is_proved(&self) -> bool {
@@ -96,8 +99,10 @@ pub fn study<'py>(
     };
     let runs = Runs { indexes: span.0..span.1, runs_each: span.2, seed: span.3 };
     let study = py.detach(|| lepsbai_core::study(&instances, &settings, runs, threads, look));
-    let study = raised.map_or_else(|| study.or_raise(), Err)?;
+    study_columns(py, raised.map_or_else(|| study.or_raise(), Err)?)
+}
 
+pub fn study_columns(py: Python<'_>, study: lepsbai_core::Study) -> PyResult<Bound<'_, PyDict>> {
     let columns = PyDict::new(py);
     let whole = |column: fn(&RunSummary) -> i64| array(py, study.rows.iter().map(column));
     let flags = |column: fn(&RunSummary) -> bool| array(py, study.rows.iter().map(column));
@@ -107,6 +112,7 @@ pub fn study<'py>(
     columns.set_item("correct", flags(|row| row.correct))?;
     columns.set_item("stopped", flags(|row| row.stopped))?;
     columns.set_item("certified", flags(|row| row.certified))?;
+    columns.set_item("shortfalls", array(py, study.rows.iter().map(|row| row.shortfall)))?;
     columns.set_item("seeds", array(py, study.rows.iter().map(|row| row.seed)))?;
     let counts = array(py, study.counts.into_iter().map(|count| count as i64));
     columns.set_item("counts", counts.reshape([study.rows.len(), study.arms])?)?;

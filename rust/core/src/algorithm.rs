@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::{MAX_MAGNITUDE, MAX_SAMPLES, MIN_DELTA};
-use crate::engine::{Batched, BatchedConfig, Engine, Race, Recommend, RuleConfig, Sequential};
+use crate::engine::{Batched, BatchedConfig, Engine, Race, Recommend, RuleConfig, Sequential, Start};
 use crate::error::{Result, invalid, require};
-use crate::evidence::threshold::ThresholdName;
+use crate::evidence::threshold::{ThresholdConfig, ThresholdName};
 use crate::linalg::Vector;
 use crate::model::{Features, Geometry, Items};
 use crate::noise::NoiseConfig;
@@ -24,7 +24,7 @@ pub struct Settings {
     pub question: QuestionConfig,
     pub noise: NoiseConfig,
     pub algorithm: Algorithm,
-    pub threshold: ThresholdName,
+    pub threshold: ThresholdConfig,
     pub recommend: Recommend,
     pub max_samples: Option<u64>,
     /// Whether a certificate may rest on the features. Format version 1 lacks this, and always assumed it.
@@ -33,31 +33,54 @@ pub struct Settings {
     /// The list that all arms are scored on, if they share one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub items: Option<Items>,
+    /// A simulation may spend its whole budget, whatever the test says.
+    #[serde(default = "yes", skip_serializing)]
+    pub stop: bool,
 }
 
 fn yes() -> bool {
     true
 }
 
-/// Saved as `{name: options}`.
-#[derive(Clone, Debug, Serialize)]
+/// Saved as `{name: options}`. The options of every sequential rule may have a `start`.
+#[derive(Clone, Debug)]
 pub enum Algorithm {
-    #[serde(rename = "batched")]
-    Batched(BatchedConfig),
-    #[serde(untagged)]
-    Sequential(RuleConfig),
+    Batched(Box<BatchedConfig>),
+    Sequential(RuleConfig, Start),
+}
+
+impl Serialize for Algorithm {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let mut named = match self {
+            Self::Batched(config) => serde_json::json!({ "batched": config }),
+            Self::Sequential(config, _) => serde_json::json!(config),
+        };
+        if let (Self::Sequential(_, start), Some(options)) = (self, options_of(&mut named)) {
+            options.insert("start".to_owned(), serde_json::json!(start));
+        }
+        named.serialize(serializer)
+    }
 }
 
 /// By hand, since an untagged enum would not say which option is wrong.
 impl<'de> Deserialize<'de> for Algorithm {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let named = serde_json::Value::deserialize(deserializer)?;
-        let algorithm = match named.get("batched") {
-            Some(config) => serde_path_to_error::deserialize(config).map(Self::Batched),
-            None => serde_path_to_error::deserialize(&named).map(Self::Sequential),
-        };
-        algorithm.map_err(serde::de::Error::custom)
+        let mut named = serde_json::Value::deserialize(deserializer)?;
+        if let Some(config) = named.get("batched") {
+            return serde_path_to_error::deserialize(config).map(Self::Batched).map_err(serde::de::Error::custom);
+        }
+        let start = options_of(&mut named)
+            .and_then(|options| options.remove("start"))
+            .map_or(Ok(Start::All), Start::deserialize);
+        let start = start.map_err(|error| serde::de::Error::custom(format!("start: {error}")))?;
+        serde_path_to_error::deserialize(&named)
+            .map(|rule| Self::Sequential(rule, start))
+            .map_err(serde::de::Error::custom)
     }
+}
+
+fn options_of(named: &mut serde_json::Value) -> Option<&mut serde_json::Map<String, serde_json::Value>> {
+    named.as_object_mut()?.values_mut().next()?.as_object_mut()
 }
 
 impl Settings {
@@ -145,11 +168,11 @@ pub enum AnyEngine {
 impl AnyEngine {
     /// An engine before any data. `true_means` of the answers are known only in a simulation.
     pub fn start(problem: &Arc<Problem>, settings: &Settings, true_means: Option<&Vector>) -> Result<Self> {
-        let Settings { threshold, recommend, .. } = *settings;
+        let recommend = settings.recommend;
         Ok(match &settings.algorithm {
             Algorithm::Batched(config) => {
                 require!(
-                    threshold == ThresholdName::Auto,
+                    settings.threshold == ThresholdConfig::Named(ThresholdName::Auto),
                     "threshold cannot be set for Batched, which has its own test"
                 );
                 require!(recommend == Recommend::InstantaneousFurthest, "recommend cannot be set for Batched");
@@ -158,12 +181,13 @@ impl AnyEngine {
                     None => Self::Batched(Box::new(Batched::new(problem, config, settings.max_samples)?)),
                 }
             }
-            Algorithm::Sequential(config) => {
+            Algorithm::Sequential(config, start) => {
                 require!(settings.question == QuestionConfig::Best, "question: only Batched can answer it");
                 Self::Sequential(Box::new(Sequential::new(
                     problem,
                     config.rule(problem, true_means)?,
-                    threshold,
+                    *start,
+                    &settings.threshold,
                     recommend,
                 )?))
             }

@@ -20,15 +20,17 @@ mod simulation;
 
 pub use algorithm::Settings;
 pub use capacity::{MAX_ANSWERS, MAX_ENTRIES, MAX_FEATURES, MAX_FILE_BYTES};
+pub use engine::Field;
 pub use error::{Error, Result};
 pub use interrupt::with_hook;
 pub use json::from_json;
 pub use linalg::simd::instruction_set;
-pub use live::{Batch, Experiment, Measurement, Setup, Sheet, Totals};
+pub use live::{Batch, Experiment, Measurement, OwnAsk, Setup, Sheet, Totals};
 pub use model::{Features, Row, Table};
 pub use noise::NoiseConfig;
+pub use random::run_seed;
 pub use report::{Report, Step};
-pub use simulation::{Instance, RunSummary, Runs, Simulation, Tracing, check_size, study};
+pub use simulation::{Instance, Lockstep, RunSummary, Runs, Simulation, Study, Tracing, check_size, study};
 
 /// For benches/kernels.rs.
 #[doc(hidden)]

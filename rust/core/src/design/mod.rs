@@ -1,5 +1,6 @@
 //! Optimal designs: the weights over the arms that make the worst of many variances least.
 
+mod all_pairs;
 mod characteristic;
 mod newton;
 mod oracle;
@@ -8,6 +9,7 @@ mod rounding;
 mod solver;
 mod working_set;
 
+pub use all_pairs::AllPairs;
 pub use characteristic::{CharacteristicTime, characteristic_time};
 pub use oracle::Oracle;
 pub use pairs::PairDesign;

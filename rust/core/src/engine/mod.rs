@@ -8,4 +8,4 @@ mod sequential;
 pub use batched::{Batched, BatchedConfig};
 pub use contract::{Details, Engine, Estimates, Findings, Forecast, Lead, Terms, Traced};
 pub use race::Race;
-pub use sequential::{Recommend, RuleConfig, Sequential};
+pub use sequential::{Field, Outside, Recommend, RuleConfig, Sequential, Start};

@@ -65,7 +65,12 @@ pub fn first_passing(low: f64, step: f64, mut excess: impl FnMut(f64) -> Result<
 ///
 /// An additive test is monotone in ε. A multiplicative one need not be, so it is tried from the top of
 /// a grid that is fixed before any data; docs/guarantee.md says why that is enough.
-pub fn least_eps(goal: &Goal, (floor, ceiling): (f64, f64), step: f64, mut refuted: impl FnMut(&Goal) -> Result<bool>) -> Result<f64> {
+pub fn least_eps(
+    goal: &Goal,
+    (floor, ceiling): (f64, f64),
+    step: f64,
+    mut refuted: impl FnMut(&Goal) -> Result<bool>,
+) -> Result<f64> {
     let mut passes = |eps| refuted(&goal.with_eps(eps));
     if !goal.is_multiplicative() {
         if floor.is_infinite() || passes(floor)? {
@@ -76,7 +81,10 @@ pub fn least_eps(goal: &Goal, (floor, ceiling): (f64, f64), step: f64, mut refut
     // The grid passes through the problem's own ε, where a stop has passed the test.
     let (top, anchor) =
         (if goal.sign() > 0.0 { 0.9999 } else { GRID_TOP }, if goal.eps() > 0.0 { goal.eps() } else { 1.0 });
-    let (mut certified, mut step) = (f64::INFINITY, ((ceiling.min(top).max(GRID_BOTTOM.min(anchor)) / anchor).ln() / GRID_RATIO.ln()).floor() as i32);
+    let (mut certified, mut step) = (
+        f64::INFINITY,
+        ((ceiling.min(top).max(GRID_BOTTOM.min(anchor)) / anchor).ln() / GRID_RATIO.ln()).floor() as i32,
+    );
     while certified > floor {
         let eps = if certified > GRID_BOTTOM.min(anchor) { anchor * GRID_RATIO.powi(step) } else { 0.0 };
         if !passes(eps)? {

@@ -21,6 +21,29 @@ pub enum ThresholdName {
     LogDet,
     HeuristicPaper,
     HeuristicLoglog,
+    #[serde(skip)]
+    Own,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum ThresholdConfig {
+    Named(ThresholdName),
+    /// The user's function, as (t, β) for rising t. Between two points it is linear in ln t.
+    Table(Arc<[(f64, f64)]>),
+}
+
+/// By hand, since an untagged enum would not list the names.
+impl<'de> Deserialize<'de> for ThresholdConfig {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let config = if value.is_array() {
+            Deserialize::deserialize(value).map(Self::Table)
+        } else {
+            Deserialize::deserialize(value).map(Self::Named)
+        };
+        config.map_err(serde::de::Error::custom)
+    }
 }
 
 /// κ: the prior precision of the sub-Gaussian form, as a share of V₀.
@@ -37,7 +60,6 @@ pub trait Measured {
     fn log_determinant(&self) -> f64;
 }
 
-/// Every form rises with the samples, so an old value is a lower bound on the present one.
 #[derive(Clone, Debug)]
 pub struct Threshold {
     pub name: ThresholdName,
@@ -48,6 +70,8 @@ pub struct Threshold {
 #[derive(Clone, Debug)]
 enum Form {
     LogLog(LogLog),
+    /// (t, β, the least β from there on).
+    Table(Arc<[[f64; 3]]>),
     /// ½·ln det V_N.
     Gaussian,
     /// (1+κ)/2·ln det(V_N + κV₀).
@@ -83,7 +107,7 @@ impl Threshold {
             require!(every_arm, "threshold {:?} waits for every arm, so it refuses the basis-only start", name.text());
         }
         Ok(match name {
-            ThresholdName::Auto => {
+            ThresholdName::Auto | ThresholdName::Own => {
                 let mut best = Self::log_det(problem, initial, problem.noise.tails());
                 for other in [ThresholdName::KaufmannKoolen, ThresholdName::Pairwise] {
                     let other = Self::new(other, problem, initial).ok();
@@ -111,6 +135,21 @@ impl Threshold {
         })
     }
 
+    pub fn of_table(points: &[(f64, f64)]) -> Result<Self> {
+        require!(
+            points.len() > 1 && points[0].0 >= 1.0 && points.is_sorted_by(|a, b| a.0 < b.0),
+            "threshold: its table is malformed"
+        );
+        let mut table: Vec<[f64; 3]> = points.iter().map(|&(samples, value)| [samples, value, value]).collect();
+        (1..table.len()).rev().for_each(|at| table[at - 1][2] = table[at - 1][2].min(table[at][2]));
+        Ok(Self { name: ThresholdName::Own, form: Form::Table(table.into()), constant: 0.0 })
+    }
+
+    /// A lower bound on β from now on, when it is `value` now. Only the user's own can fall.
+    pub fn floor(&self, seen: &impl Measured, value: f64) -> f64 {
+        if let Form::Table(table) = &self.form { stretch(table, seen.counts().0 as f64)[0][2] } else { value }
+    }
+
     pub fn log_det(problem: &Problem, initial: &Vector, tails: Tails) -> Self {
         let (name, dimension) = (ThresholdName::LogDet, problem.dimension() as f64);
         // The working coordinates make V₀ = I when every arm is pulled once.
@@ -135,6 +174,12 @@ impl Threshold {
         let value = self.constant
             + match &mut self.form {
                 Form::LogLog(form) => form.at(seen.counts().0 as f64),
+                Form::Table(table) => {
+                    let samples = seen.counts().0 as f64;
+                    let [[start, first, _], [end, last, _]] = stretch(table, samples);
+                    let share = ((samples / start).ln() / (end / start).ln()).clamp(0.0, 1.0);
+                    (1.0 - share) * first + share * last
+                }
                 Form::Gaussian => seen.log_determinant() / 2.0,
                 Form::SubGaussian { arms, prior, weights, factor } => {
                     weights.copy_from_slice(prior);
@@ -154,10 +199,16 @@ impl Threshold {
         self.constant
             + match self.form {
                 Form::LogLog(form) => form.at(samples),
-                Form::Gaussian => half_log_det,
+                Form::Gaussian | Form::Table(_) => half_log_det,
                 Form::SubGaussian { .. } => (1.0 + PRIOR_SHARE) * half_log_det,
             }
     }
+}
+
+/// The points on either side of `samples`.
+fn stretch(table: &[[f64; 3]], samples: f64) -> [[f64; 3]; 2] {
+    let end = table.partition_point(|point| point[0] <= samples).clamp(1, table.len() - 1);
+    [table[end - 1], table[end]]
 }
 
 impl ThresholdName {
@@ -169,11 +220,12 @@ impl ThresholdName {
             Self::LogDet => "log-det",
             Self::HeuristicPaper => "heuristic-paper",
             Self::HeuristicLoglog => "heuristic-loglog",
+            Self::Own => "own",
         }
     }
 
     pub fn is_proved(self) -> bool {
-        !matches!(self, Self::HeuristicPaper | Self::HeuristicLoglog)
+        !matches!(self, Self::HeuristicPaper | Self::HeuristicLoglog | Self::Own)
     }
 }
 

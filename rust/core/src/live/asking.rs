@@ -108,7 +108,7 @@ impl Experiment {
         self.open_batch(|experiment| experiment.propose_shares(least_share))
     }
 
-    fn open_batch(&mut self, propose: impl FnOnce(&mut Self) -> Result<Event>) -> Result<Batch> {
+    pub(super) fn open_batch(&mut self, propose: impl FnOnce(&mut Self) -> Result<Event>) -> Result<Batch> {
         require!(
             self.ending.is_none(),
             "the experiment has ended with status {:?}; see result()",
@@ -126,6 +126,10 @@ impl Experiment {
         let (event, id) = (propose(self)?, self.ledger.next_id);
         self.apply(event)?;
         Ok(self.batch(id))
+    }
+
+    pub(super) fn outstanding(&self) -> Outstanding<'_> {
+        Outstanding { counts: self.ledger.outstanding(), batches: self.batches() }
     }
 
     /// The engine's pulls and the check's.

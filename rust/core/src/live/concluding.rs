@@ -146,7 +146,8 @@ impl Experiment {
                      values were seen, add them with fixed_design=True.",
                     self.guiding
                 ));
-                let notes = [obstacle,
+                let notes = [
+                    obstacle,
                     self.ledger.delay().filter(|_| self.race().is_none()),
                     waiting,
                     self.engine.note(table),

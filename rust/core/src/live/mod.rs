@@ -10,6 +10,7 @@ mod file;
 mod items;
 mod ledger;
 mod measurements;
+mod own_rule;
 mod rehearsal;
 mod replies;
 mod telling;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use asking::Batch;
 pub use measurements::Measurement;
+pub use own_rule::OwnAsk;
 pub use replies::Totals;
 pub use telling::Sheet;
 

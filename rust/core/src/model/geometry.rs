@@ -157,9 +157,19 @@ impl Geometry {
     /// A parameter in the user's coordinates and units.
     pub fn user_parameter(&self, parameter: &Vector) -> Vec<f64> {
         let mut raw = Vector::zeros(self.map.dimension());
-        self.map.weighted_sum(parameter, &mut raw);
-        self.offsets.iter().for_each(|offsets| offsets.restore(&mut raw));
-        raw.iter().map(|value| value * self.unit).collect()
+        self.write_user_parameter(parameter, &mut raw);
+        raw.to_vec()
+    }
+
+    pub fn write_user_parameter(&self, parameter: &Vector, out: &mut Vector) {
+        self.map.weighted_sum(parameter, out);
+        self.offsets.iter().for_each(|offsets| offsets.restore(out));
+        out.scale(self.unit);
+    }
+
+    /// The number of the user's coordinates.
+    pub fn user_dimension(&self) -> usize {
+        self.map.dimension()
     }
 }
 

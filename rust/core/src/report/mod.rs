@@ -80,6 +80,8 @@ pub struct Report {
     pub seed: u64,
     /// Whether the answer is ε-good; known in a simulation.
     pub correct: Option<bool>,
+    /// How far the pick is behind the best, in the units of ε; known in a simulation.
+    pub shortfall: Option<f64>,
     /// Why a live experiment is waiting, or why its model was rejected.
     pub note: Option<String>,
     pub trace: Option<Vec<Step>>,
@@ -105,6 +107,7 @@ impl Report {
             batches,
             seed,
             correct: None,
+            shortfall: None,
             note: None,
             trace: None,
             later: Vec::new(),

@@ -1,5 +1,6 @@
 //! An engine driven by a simulated environment.
 
+mod lockstep;
 mod study;
 #[cfg(test)]
 mod tests;
@@ -13,12 +14,13 @@ use crate::engine::{Engine, Race};
 use crate::error::{Result, invalid, require};
 use crate::interrupt;
 use crate::linalg::{Factor, Vector};
-use crate::model::{Features, Law, Noise, Origin, Outstanding, Row, Sample, Shape, Table, Tails};
+use crate::model::{Features, Law, Noise, Origin, Outstanding, Request, Row, Sample, Shape, Table, Tails};
 use crate::noise::NoiseConfig;
 use crate::question::{Pair, Problem};
-use crate::random::{Stream, stream};
+use crate::random::{Random, Stream, stream};
 use crate::report::{Report, Status, Step};
-pub use study::{RunSummary, Runs, check_size, study};
+pub use lockstep::Lockstep;
+pub use study::{RunSummary, Runs, Study, check_size, study};
 
 /// Means this close, beside the terms that they are sums of, are equal but for rounding.
 const ROUNDING: f64 = 1e-14;
@@ -111,6 +113,7 @@ pub struct Simulation {
     rounding: f64,
     engine: AnyEngine,
     budget: u64,
+    stops: bool,
 }
 
 impl Simulation {
@@ -138,9 +141,16 @@ impl Simulation {
             "optimality=\"multiplicative\" needs a positive best value, but mu makes it {}",
             truths[best].0
         );
-        let engine = AnyEngine::start(&problem, settings, Some(&means))?;
+        let mut engine = AnyEngine::start(&problem, settings, Some(&means))?;
+        require!(
+            settings.stop || (settings.max_samples.is_some() && settings.items.is_none()),
+            "stop=False needs max_samples, and no shared items"
+        );
+        if let (AnyEngine::Sequential(engine), false) = (&mut engine, settings.stop) {
+            engine.never_stop();
+        }
         let (rounding, budget) = (2.0 * ROUNDING * truths[best].1 / problem.unit, settings.budget());
-        Ok(Self { instance, problem, means, rounding, engine, budget })
+        Ok(Self { instance, problem, means, rounding, engine, budget, stops: settings.stop })
     }
 
     /// Refuses a run that would never end.
@@ -185,19 +195,35 @@ impl Simulation {
     }
 
     pub fn run(&self, seed: u64, tracing: Tracing) -> Result<Report> {
-        let problem = &self.problem;
         let mut engine = self.engine.clone().seeded(seed);
         let (batches, trace) = match &mut engine {
             AnyEngine::Sequential(engine) => self.drive(&mut **engine, seed, tracing)?,
             AnyEngine::Batched(engine) => self.drive(&mut **engine, seed, tracing)?,
             AnyEngine::Race(race) => self.replay(race, tracing)?,
         };
-        let verdict = engine.verdict().cloned();
+        self.report(engine, seed, batches, (tracing != Tracing::Off).then_some(trace))
+    }
+
+    #[inline(always)]
+    fn has_ended(&self, engine: &impl Engine, total: u64) -> bool {
+        (engine.verdict().is_some() && (self.stops || self.problem.answers.len() == 1)) || total >= self.budget
+    }
+
+    #[inline(always)]
+    fn measure(&self, (arm, count): Request, random: &mut Random) -> Sample {
+        Sample { arm, tally: self.instance.laws[arm].measure(count, random) }
+    }
+
+    fn report(&self, engine: AnyEngine, seed: u64, batches: u64, trace: Option<Vec<Step>>) -> Result<Report> {
+        let (problem, verdict) = (&self.problem, engine.verdict().filter(|_| self.stops).cloned());
         let status = if verdict.is_some() { Status::Stopped } else { Status::Budget };
-        let trace = (tracing != Tracing::Off).then_some(trace);
         let mut report = Report { verdict, trace, ..Report::new(problem, engine, status, batches, seed) };
         let holds = |pair: &Pair| problem.goal.margin_of(*pair).at(&self.means) >= -self.rounding;
         report.correct = Some(problem.comparisons(&report.claim()?).iter().all(holds));
+        let (pick, best) =
+            (self.means[problem.answers_by_row()[report.answer()?.0]], self.means[problem.goal.greedy(&self.means)]);
+        report.shortfall =
+            Some((best - pick).abs() * if problem.goal.is_multiplicative() { 1.0 / best } else { problem.unit });
         Ok(report)
     }
 
@@ -208,13 +234,13 @@ impl Simulation {
         let terms = engine.terms();
         let (mut total, mut batches, mut work) = (0, 0, 0);
         let round_work = Factor::work(&problem.arms, &problem.answers);
-        while engine.verdict().is_none() && total < self.budget && batches < terms.max_batches {
+        while !self.has_ended(engine, total) && batches < terms.max_batches {
             let outstanding = Outstanding { counts: &[], batches };
             let size = engine.wanted(self.budget - total, outstanding)?;
             engine.plan(size, outstanding, &mut requests)?;
             samples.clear();
-            for &(arm, count) in &requests {
-                samples.push(Sample { arm, tally: self.instance.laws[arm].measure(count, &mut random) });
+            for &request in &requests {
+                samples.push(self.measure(request, &mut random));
             }
             engine.absorb(&samples, Origin::Asked)?;
             total += size;
@@ -224,7 +250,7 @@ impl Simulation {
                 interrupt::spend(std::mem::take(&mut work))?;
             }
             if tracing != Tracing::Off {
-                self.record(engine, total, (tracing == Tracing::Full).then_some(&samples), &mut trace)?;
+                self.record(engine, total, (tracing == Tracing::Full).then_some(&samples[..]), &mut trace)?;
             }
         }
         Ok((batches, trace))
@@ -256,7 +282,7 @@ impl Simulation {
         &self,
         engine: &mut impl Engine,
         total: u64,
-        batch: Option<&Vec<Sample>>,
+        batch: Option<&[Sample]>,
         trace: &mut Vec<Step>,
     ) -> Result<()> {
         let entries = 4 + batch.map_or(0, |_| self.problem.arms.len() + self.instance.mu.len());
@@ -276,7 +302,7 @@ impl Simulation {
         };
         let mut step = Step::of(engine, &self.problem, total).unwrap_or(unknown);
         if let Some(batch) = batch {
-            (step.batch, step.details) = (batch.clone(), engine.details());
+            (step.batch, step.details) = (batch.to_vec(), engine.details());
         }
         trace.push(step);
         Ok(())

@@ -14,7 +14,7 @@ use crate::capacity::MAX_ENTRIES;
 use crate::error::{Error, Result, invalid, require};
 use crate::interrupt;
 use crate::random::run_seed;
-use crate::report::Status;
+use crate::report::{Report, Status};
 
 const MAX_THREADS: usize = 1024;
 const POLL: Duration = Duration::from_millis(40);
@@ -28,6 +28,22 @@ pub struct RunSummary {
     pub correct: bool,
     pub stopped: bool,
     pub certified: bool,
+    pub shortfall: f64,
+}
+
+impl RunSummary {
+    pub fn of(report: &Report) -> Result<Self> {
+        Ok(Self {
+            seed: report.seed,
+            samples: report.samples(),
+            batches: report.batches,
+            answer: report.answer()?.0,
+            correct: report.correct == Some(true),
+            stopped: report.status == Status::Stopped,
+            certified: report.certified(),
+            shortfall: report.shortfall.unwrap_or_default(),
+        })
+    }
 }
 
 pub struct Study {
@@ -101,15 +117,7 @@ pub fn study(
             let mut run = || {
                 let report = simulation.run(run_seed(seed, start + offset as u64), Tracing::Off)?;
                 counts.iter_mut().zip(&report.tallies).for_each(|(count, tally)| *count = tally.count);
-                *row = RunSummary {
-                    seed: report.seed,
-                    samples: report.samples(),
-                    batches: report.batches,
-                    answer: report.answer()?.0,
-                    correct: report.correct == Some(true),
-                    stopped: report.status == Status::Stopped,
-                    certified: report.certified(),
-                };
+                *row = RunSummary::of(&report)?;
                 Ok(())
             };
             cancellable(&mut run).map_err(fail).ok()?;

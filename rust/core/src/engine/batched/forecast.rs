@@ -15,6 +15,8 @@ use crate::random::{Random, Stream, stream};
 const REHEARSALS: usize = 15;
 /// The multiply-adds of one batch in each of all the rehearsals. A larger problem has fewer.
 const WORK: usize = 30_000_000;
+/// A rehearsal has no levels to estimate, no skew to wait out and no model check.
+const OMISSIONS: f64 = 1.12;
 const MOST_BATCHES: u64 = 80;
 
 impl Batched {
@@ -42,13 +44,14 @@ impl Batched {
         let lengths = (0..count).map(|_| start.clone().play_out(&self.draw_truth(&mut random)?, &mut random));
         let mut lengths = lengths.collect::<Result<Vec<f64>>>()?;
         lengths.sort_by(f64::total_cmp);
-        Ok(Some(Forecast { likely: lengths[count / 2], high: Some(lengths[count - 1]) }))
+        Ok(Some(Forecast { likely: OMISSIONS * lengths[count / 2], high: Some(lengths[count - 1]) }))
     }
 
     fn play_out(mut self, laws: &[Law], random: &mut Random) -> Result<f64> {
         let (done, first, mut requests) = (self.pool.total, self.batches, Vec::new());
         let plate = self.last_size.max(self.least_for(&self.planner.opening));
-        while self.verdict.is_none() && self.batches < self.config.max_batches.unwrap_or(first + MOST_BATCHES)
+        while self.verdict.is_none()
+            && self.batches < self.config.max_batches.unwrap_or(first + MOST_BATCHES)
             && self.pool.total < MAX_SAMPLES
         {
             let outstanding = Outstanding { counts: &[], batches: self.batches };

@@ -31,14 +31,17 @@ impl Batched {
         }
         self.pool.goal = problem.goal.scaled(scale);
         let Some(room) = self.room().filter(|&room| room > 0) else { return Ok(()) };
-        let Some(lack) = self.planner.within(&problem, &self.pool, &self.claims[0], room as f64)? else { return Ok(()) };
- // A stop that is nearly within reach is still worth trying for.
- if lack < 0.5 * self.pool.least_margin() {
- return Ok(());
-}
+        let Some(lack) = self.planner.within(&problem, &self.pool, &self.claims[0], room as f64)? else {
+            return Ok(());
+        };
+        // A stop that is nearly within reach is still worth trying for.
+        if lack < 0.5 * self.pool.least_margin() {
+            return Ok(());
+        }
         for share in [1.0, 0.7, 0.4] {
             let extra = self.config.tuning.aim * share * lack * self.pool.spread * problem.unit;
-            let aimed = Arc::new(Problem { goal: problem.goal.with_eps(problem.goal.eps() + extra), ..(*problem).clone() });
+            let aimed =
+                Arc::new(Problem { goal: problem.goal.with_eps(problem.goal.eps() + extra), ..(*problem).clone() });
             let rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(&aimed, false)).transpose()?;
             let claim = match &rounds {
                 Some(rounds) => rounds.open(self.pool.candidates[0].answer),
@@ -64,6 +67,7 @@ impl Batched {
             Some(best) => self.aim.as_ref().map(|_| self.pool.margin(best.hardest))?,
             None => (-(self.problem.delta * self.problem.equal_stake()).ln() * self.planner.widest / room).sqrt(),
         };
-        (margin.is_normal() && (self.aim.is_some() || margin > self.pool.least_margin())).then_some(Horizon { room, margin })
+        (margin.is_normal() && (self.aim.is_some() || margin > self.pool.least_margin()))
+            .then_some(Horizon { room, margin })
     }
 }

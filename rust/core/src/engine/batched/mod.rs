@@ -97,7 +97,8 @@ pub struct Batched {
 /// The test for few batches, if it applies.
 fn new_rounds(problem: &Arc<Problem>) -> Option<Rounds> {
     let risk = problem.delta * if problem.goal.is_multiplicative() { 1.0 - BOOK_SHARE } else { 1.0 };
-    let applies = problem.question.is_best() && problem.goal.eps() > 0.0 && problem.answers.len() <= MAX_RATIONED_ANSWERS;
+    let applies =
+        problem.question.is_best() && problem.goal.eps() > 0.0 && problem.answers.len() <= MAX_RATIONED_ANSWERS;
     applies.then(|| Rounds::new(problem, risk))
 }
 
@@ -105,7 +106,7 @@ impl Batched {
     pub fn new(problem: &Arc<Problem>, config: &BatchedConfig, budget: Option<u64>) -> Result<Self> {
         config.check()?;
         let scouting = BatchedConfig { max_batches: None, batch_size: None, first_batch: None, ..*config };
-        
+
         let mut engine = Self {
             config: *config,
             budget,
@@ -115,7 +116,7 @@ impl Batched {
             book: Book::new(problem),
             batches: 0,
             absorbed: 0,
-last_size: 0,
+            last_size: 0,
             reserve: Reserve::new(config.tuning),
             pool: Pool::new(problem),
             claims: Vec::new(),
@@ -255,7 +256,11 @@ last_size: 0,
     fn bet(&mut self, samples: &[Sample], occasion: Occasion) -> Result<()> {
         // The test is chosen before any value that is evidence: a budget that ends within a few batches gets theirs.
         let plates = self.room().map(|room| room.div_ceil(occasion.size).max(1));
-        if self.book.records.is_empty() && self.rounds.is_none() && occasion.horizon.is_some() && plates <= Some(FEW_BATCHES) {
+        if self.book.records.is_empty()
+            && self.rounds.is_none()
+            && occasion.horizon.is_some()
+            && plates <= Some(FEW_BATCHES)
+        {
             self.rounds = new_rounds(&self.problem);
         }
         let (problem, mut stakes) = (&*self.problem, self.reserve.stake(&self.problem, &self.pool, occasion));
@@ -356,7 +361,9 @@ impl Engine for Batched {
             }
         };
         // Welch's statistic has the degrees of freedom of its thinner arm, so one that is measured at all gets several.
-        let ample = if self.aim.is_some() { self.config.tuning.short_count } else { self.config.tuning.studentised_count } as u64;
+        let ample =
+            if self.aim.is_some() { self.config.tuning.short_count } else { self.config.tuning.studentised_count }
+                as u64;
         let is_studentised = problem.noise.least_count() > 1 && !self.pool.candidates.is_empty();
         let affordable = || size / (2 * plan.support(&problem).count() as u64).max(1);
         let each = problem.noise.least_count().max(if is_studentised { ample.min(affordable()) } else { 0 });

@@ -120,7 +120,22 @@ impl Planner {
             };
             best = plan.filter(|plan| plan.need < to_beat).map(|plan| (plan, open_claim)).or(best);
         }
-        let Some((plan, open_claim)) = best else { return Ok(Arc::clone(&self.opening)) };
+        let Some((plan, open_claim)) = best else {
+            // Samples that are taken after all is settled go to the closest comparisons.
+            let pairs = pool.candidates.first().map_or_else(Vec::new, |best| problem.doubtful_comparisons(&best.claim));
+            let mut direction = Direction::default();
+            let needs: Vec<f64> = pairs
+                .iter()
+                .map(|&pair| (pool.margin(pair).max(0.0) + pool.error(problem, pair, &mut direction)).powi(-2))
+                .collect();
+            let plan = if pairs.is_empty() || !pool.has_defined_goal() {
+                None
+            } else {
+                self.design(problem, pool, &pairs, &needs, f64::INFINITY)?
+            };
+            return Ok(plan
+                .map_or_else(|| Arc::clone(&self.opening), |plan| Arc::new(Plan { need: self.opening.need, ..plan })));
+        };
         let near = self.doubted(problem, pool, &open_claim.open).filter(|_| caution == Caution::Hopeful);
         let first = near.map(|near| self.finish(problem, pool, &near, reserve, caution, f64::INFINITY)).transpose()?;
         Ok(Arc::new(first.flatten().unwrap_or(plan)))
@@ -142,13 +157,7 @@ impl Planner {
     }
 
     /// If `room` samples seem too few for a claim: about how much more margin they would need.
-    pub fn within(
-        &mut self,
-        problem: &Problem,
-        pool: &Pool,
-        open_claim: &OpenClaim,
-        room: f64,
-    ) -> Result<Option<f64>> {
+    pub fn within(&mut self, problem: &Problem, pool: &Pool, open_claim: &OpenClaim, room: f64) -> Result<Option<f64>> {
         let (pairs, mut direction): (Vec<Pair>, _) =
             (open_claim.open.iter().map(|it| it.0).collect(), Direction::default());
         let effort = -2.0 * (problem.delta * problem.equal_stake()).ln();
@@ -160,7 +169,8 @@ impl Planner {
             .collect();
         let mut plan_at = |extra: f64| {
             let need = |&(margin, error): &(f64, f64)| effort / (margin + extra).powi(2).max(1e-280) - error.powi(-2);
-            let (lacking, needs): (Vec<Pair>, Vec<f64>) = pairs.iter().zip(seen.iter().map(need)).filter(|it| it.1 > 0.0).unzip();
+            let (lacking, needs): (Vec<Pair>, Vec<f64>) =
+                pairs.iter().zip(seen.iter().map(need)).filter(|it| it.1 > 0.0).unzip();
             if lacking.is_empty() { Ok(None) } else { self.design(problem, pool, &lacking, &needs, f64::INFINITY) }
         };
         if plan_at(0.0)?.is_none_or(|plan| plan.need <= room) {

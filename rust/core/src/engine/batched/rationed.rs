@@ -104,7 +104,11 @@ impl Batched {
         let (pairs, floor): (Vec<Pair>, _) = (rounds.open_pairs(self.leader()).collect(), pool.least_margin());
         let need = |&pair: &Pair| {
             let chance = (rounds.private(pair) + tuning.leg_share * rounds.reserves[pair.rival]).clamp(1e-300, 1.0);
- let score = if problem.noise.range().is_some() { (-2.0 * chance.ln()).sqrt() } else { critical_score(chance).max(0.0) };
+            let score = if problem.noise.range().is_some() {
+                (-2.0 * chance.ln()).sqrt()
+            } else {
+                critical_score(chance).max(0.0)
+            };
             let margin = pool.margin(pair).max(0.0) + tuning.leg_hope * pool.error(problem, pair, &mut direction);
             ((score + tuning.leg_surplus) / margin.max(floor)).powi(2)
         };
@@ -143,7 +147,7 @@ impl Batched {
 
     /// The bets on a batch, from its counts and the earlier batches. `left` counts it too.
     pub(super) fn round(&self, rounds: &Rounds, record: &Arc<Record>, left: u64, occasion: Occasion) -> Result<Round> {
- let is_last = occasion.kind == Kind::Last;
+        let is_last = occasion.kind == Kind::Last;
         let (problem, pool, tuning, mut direction) =
             (&*self.problem, &self.pool, self.config.tuning, Direction::default());
         let (answers, mut scratch) = (problem.answers.len(), Direction::default());

@@ -57,7 +57,9 @@ impl Findings for Race {
     fn certified_eps(&self, pick: &Pick) -> Result<f64> {
         let problem = &self.problem;
         pick.hardest_eps(problem, |pair, floor| {
-            least_eps(&problem.goal, (floor, pick.ceiling), problem.unit, |goal| self.is_won(goal.margin_of(pair), self.level))
+            least_eps(&problem.goal, (floor, pick.ceiling), problem.unit, |goal| {
+                self.is_won(goal.margin_of(pair), self.level)
+            })
         })
     }
 

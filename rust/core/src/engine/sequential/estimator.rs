@@ -115,6 +115,11 @@ impl Estimator {
         self.answers.as_ref().unwrap_or(&self.arms)
     }
 
+    /// v of the last step.
+    pub fn last_step(&self) -> &Vector {
+        &self.solved
+    }
+
     /// A copy to plan ahead on. Caches follow versions, so it does not go on from this one's.
     pub fn fork(&self) -> Self {
         Self { version: self.version.after(Change::Other), ..self.clone() }

@@ -4,6 +4,7 @@ mod confidence;
 mod estimator;
 mod exact;
 mod game;
+mod outside;
 mod recommend;
 mod rule;
 mod rules;
@@ -21,13 +22,14 @@ use crate::design::top_up;
 use crate::error::{Result, require};
 use crate::evidence::bounds::Bounds;
 use crate::evidence::inversion::Pick;
-use crate::evidence::threshold::{Threshold, ThresholdName};
+use crate::evidence::threshold::{Threshold, ThresholdConfig, ThresholdName};
 use crate::interrupt;
 use crate::linalg::{Factor, Vector};
 use crate::model::{Origin, Outstanding, Request, Sample, Tails, Tally, requests};
 use crate::question::{Claim, Pair, Problem};
 use crate::random::{Stream, stream};
 pub use estimator::{Estimator, Tracked};
+pub use outside::{Field, Outside};
 pub use recommend::Recommend;
 pub use rule::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Standing, Stopping, View};
 pub use rules::RuleConfig;
@@ -36,6 +38,14 @@ use speedups::PreparedStep;
 use state::{State, Workspace};
 pub use variances::Variances;
 pub use version::{Change, Version};
+
+/// The arms that are pulled once at the start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Start {
+    All,
+    Basis,
+}
 
 #[derive(Clone)]
 pub struct Sequential {
@@ -57,14 +67,16 @@ impl Sequential {
     pub fn new(
         problem: &Arc<Problem>,
         rule: Box<dyn Rule>,
-        mut name: ThresholdName,
+        start: Start,
+        threshold: &ThresholdConfig,
         recommend: Recommend,
     ) -> Result<Self> {
         require!(
             problem.noise.tails() != Tails::Unscaled,
             "noise: an algorithm that stops on the GLR needs sigma; give it, or use algorithm=\"batched\""
         );
-        let Needs { stopping, opens_with_basis, takes_shortlist, schedule } = rule.needs();
+        let Needs { stopping, takes_shortlist, schedule } = rule.needs();
+        let mut name = if let ThresholdConfig::Named(name) = *threshold { name } else { ThresholdName::Own };
         match stopping {
             Stopping::Glr => {}
             Stopping::ConstrainedGlr => {
@@ -80,11 +92,14 @@ impl Sequential {
                 "threshold and recommend cannot be set with stopping=\"original\", which has its own"
             ),
         }
-        let mut initial = Vector::filled(problem.arms.len(), f64::from(!opens_with_basis));
+        let mut initial = Vector::filled(problem.arms.len(), f64::from(start == Start::All));
         problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
         Ok(Self {
             workspace: Workspace {
-                threshold: Threshold::new(name, problem, &initial)?,
+                threshold: match threshold {
+                    ThresholdConfig::Named(_) => Threshold::new(name, problem, &initial)?,
+                    ThresholdConfig::Table(points) => Threshold::of_table(points)?,
+                },
                 random: stream(0, Stream::Algorithm),
                 prepared: PreparedStep::new(&problem.arms),
             },
@@ -102,6 +117,11 @@ impl Sequential {
 
     pub fn reseed(&mut self, seed: u64) {
         self.workspace.random = stream(seed, Stream::Algorithm);
+    }
+
+    /// Spares the work of a test whose verdict nobody heeds.
+    pub fn never_stop(&mut self) {
+        self.threshold_floor = f64::INFINITY;
     }
 
     /// The pulls of each arm, answered or out.
@@ -161,8 +181,9 @@ impl Sequential {
     /// Repeats the test on a fresh solve, so that drift never issues a certificate.
     #[cold]
     fn confirm(&mut self) -> Result<bool> {
-        self.threshold_floor = self.workspace.threshold.value(&self.state.estimator);
-        if self.state.recommender.standing.evidence <= self.threshold_floor {
+        let value = self.workspace.threshold.value(&self.state.estimator);
+        self.threshold_floor = self.workspace.threshold.floor(&self.state.estimator, value);
+        if self.state.recommender.standing.evidence <= value {
             return Ok(false);
         }
         self.state.estimator.refresh(&self.problem);

@@ -56,8 +56,6 @@ pub enum Stopping {
 #[derive(Clone, Default)]
 pub struct Needs {
     pub stopping: Stopping,
-    /// Whether the initial pulls are a basis, and not every arm.
-    pub opens_with_basis: bool,
     /// Whether the rule can work from a shortlist: it sees answers only through the estimator, and minds
     /// [`Estimator::outsiders`] and [`Estimator::id`].
     pub takes_shortlist: bool,

@@ -91,6 +91,17 @@ impl Variances {
         variance
     }
 
+    /// The pull that most lowers the variance of one pair. `gains` is room for a number per arm.
+    pub fn best_pull(&mut self, estimator: &Estimator, goal: &Goal, pair: (usize, usize), gains: &mut Vector) -> usize {
+        self.influence(estimator, goal, pair, gains);
+        vectorized!(simd => {
+            for (gain, norm) in gains.blocks.iter_mut().zip(&estimator.arms.norms.blocks) {
+                gain.store(gain.load(simd) * gain.load(simd) / (norm.load(simd) + 1.0));
+            }
+            gains.argmax_in(simd, 1.0)
+        })
+    }
+
     /// The cheapest rival of `answer`, and its cost: the GLR.
     pub fn cheapest(&mut self, estimator: &Estimator, goal: &Goal, answer: usize) -> (usize, f64) {
         vectorized!(simd => self.cheapest_in(simd, estimator, goal, answer))

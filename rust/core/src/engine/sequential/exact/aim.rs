@@ -77,3 +77,8 @@ impl ExactTest {
         (evidence > self.threshold_floor).then_some(view.greedy)
     }
 }
+
+/// ln((1 + ln t)/δ), which the authors' code of several rules stops on.
+pub fn loglog_threshold(view: &View) -> f64 {
+    (view.estimator.total as f64).ln().ln_1p() - view.problem.delta.ln()
+}

@@ -4,6 +4,6 @@ mod aim;
 mod pairs;
 mod phase;
 
-pub use aim::{Aim, Conversion, ExactTest};
-pub use pairs::{PairDesign, check_pair_count};
+pub use aim::{Aim, Conversion, ExactTest, loglog_threshold};
+pub use pairs::GreedyPairs;
 pub use phase::Phase;

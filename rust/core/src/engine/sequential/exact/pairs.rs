@@ -13,18 +13,8 @@ use crate::random::Random;
 
 const TIE: f64 = 1e-12;
 
-/// Refuses a problem whose pairs of answers, at `entries` numbers each, would not fit the limit.
-pub fn check_pair_count(problem: &Problem, entries: usize) -> Result<()> {
-    let (answers, most) = (problem.answers.len(), (MAX_ENTRIES / entries).isqrt());
-    require!(
-        answers <= most,
-        "algorithm: it works on all pairs of answers, so the limit here is {most} answers, not {answers}"
-    );
-    Ok(())
-}
-
 #[derive(Clone, Debug)]
-pub struct PairDesign {
+pub struct GreedyPairs {
     rows: Vec<Variances>,
     /// The pairs are each of `leaders` against each answer that has a 1 in `rivals`.
     leaders: Vec<usize>,
@@ -44,9 +34,13 @@ pub struct PairDesign {
     pub largest: f64,
 }
 
-impl PairDesign {
+impl GreedyPairs {
     pub fn new(problem: &Problem) -> Result<Self> {
-        check_pair_count(problem, 1)?;
+        let (count, most) = (problem.answers.len(), MAX_ENTRIES.isqrt());
+        require!(
+            count <= most,
+            "algorithm: it works on all pairs of answers, so the limit here is {most} answers, not {count}"
+        );
         let (answers, per_arm, zeros) =
             (problem.answers.len(), Vector::zeros(problem.arms.len()), Vector::zeros(problem.dimension()));
         Ok(Self {

@@ -1,4 +1,4 @@
-//! Tracks w_F of the true μ: the yardstick that a simulation can offer and an experiment cannot.
+//! Tracks given weights, or else w_F of the true μ: the yardstick that only a simulation can offer.
 
 use std::sync::Arc;
 
@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 use crate::design::characteristic_time;
 use crate::engine::sequential::game::{Tracker, Tracking};
 use crate::engine::sequential::{Choice, Context, Needs, Rule, RuleTrace, View};
-use crate::error::{Result, invalid};
+use crate::error::{Result, invalid, require};
 use crate::linalg::Vector;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Config {}
+pub struct Config {
+    #[serde(default)]
+    weights: Option<Vec<f64>>,
+}
 
 #[derive(Clone)]
 pub struct Fixed {
@@ -22,10 +25,20 @@ pub struct Fixed {
 
 impl Config {
     pub fn rule(&self, &Context { problem, true_means }: &Context) -> Result<Fixed> {
-        let means = true_means
-            .ok_or_else(|| invalid!("algorithm \"fixed\" needs the true mu, so it runs only in a simulation"))?;
-        let weights = Arc::new(Vector::from_slice(&characteristic_time(problem, means, 1e-6)?.weights));
-        Ok(Fixed { weights, tracker: Tracker::new(Tracking::C, problem.arms.len()) })
+        let optimal = || {
+            let means = true_means
+                .ok_or_else(|| invalid!("algorithm \"fixed\" needs weights, or the true mu of a simulation"))?;
+            Ok(characteristic_time(problem, means, 1e-6)?.weights.to_vec())
+        };
+        let (mut weights, arms) =
+            (Vector::from_slice(&self.weights.clone().map_or_else(optimal, Ok)?), problem.arms.len());
+        require!(weights.len() == arms, "weights has {} entries for {arms} arms", weights.len());
+        require!(
+            weights.iter().all(|&weight| weight >= 0.0) && weights.sum().is_normal(),
+            "weights must be at least 0, and not all 0"
+        );
+        weights.normalise();
+        Ok(Fixed { weights: Arc::new(weights), tracker: Tracker::new(Tracking::C, problem.arms.len()) })
     }
 }
 

@@ -18,7 +18,6 @@ pub struct Config {
     bonus: Bonus,
     /// M ≥ ‖μ‖₂.
     mu_bound: Option<f64>,
-    start: Start,
     update: Update,
     grid: Option<Grid>,
     screening: bool,
@@ -40,13 +39,6 @@ enum Bonus {
     /// 2β(s, s^(−1/3)) at s = (t−1)², with Kaufmann and Koolen's β.
     Theorem,
     None,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Start {
-    All,
-    Basis,
 }
 
 #[derive(Clone)]
@@ -140,7 +132,6 @@ impl Rule for LeBai {
 
     fn needs(&self) -> Needs {
         Needs {
-            opens_with_basis: self.options.start == Start::Basis,
             takes_shortlist: self.options.screening && self.oracle.is_none(),
             schedule: self.schedule.clone(),
             ..Needs::default()

@@ -12,7 +12,16 @@ use crate::linalg::simd::*;
 use crate::question::Problem;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Config(Conversion);
+pub struct Config {
+    #[serde(flatten)]
+    conversion: Conversion,
+    #[serde(default = "optimistic")]
+    optimism: bool,
+}
+
+fn optimistic() -> bool {
+    true
+}
 
 #[derive(Clone, Copy)]
 pub enum Widths {
@@ -20,6 +29,8 @@ pub enum Widths {
     Linear,
     /// 1/Nₐ, as if the arms were unrelated.
     Independent,
+    /// No optimism, and no cap on a gain.
+    None,
 }
 
 #[derive(Clone)]
@@ -34,7 +45,7 @@ pub struct Game {
 
 impl Config {
     pub fn rule(&self, context: &Context) -> Result<Game> {
-        Game::new(self.0, context.problem, Widths::Linear)
+        Game::new(self.conversion, context.problem, if self.optimism { Widths::Linear } else { Widths::None })
     }
 }
 
@@ -51,13 +62,26 @@ impl Game {
     }
 }
 
+/// U, for an arm that the alternative moves by `shift`. ln t is both h and the cap, as in the authors' code.
+#[inline(always)]
+pub fn optimistic_gain<S: Simd>(shift: f64x8<S>, variance: f64x8<S>, log_round: f64) -> f64x8<S> {
+    let optimistic = shift.abs() + (variance * (2.0 * log_round)).sqrt();
+    (optimistic * optimistic * 0.5).min(log_round)
+}
+
+/// The paper's threshold with the ridge η = 1 and M = 1.
+pub fn original_threshold(view: &View) -> f64 {
+    let (problem, dimension) = (view.problem, view.problem.dimension() as f64);
+    let volume = (view.estimator.total as f64 * problem.longest_arm.powi(2) / dimension).ln_1p();
+    ((dimension / 2.0 * volume - problem.delta.ln()).sqrt() + 0.5_f64.sqrt()).powi(2)
+}
+
 impl Rule for Game {
     fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), view.problem.arms.len());
         let learner = self.learners.entry(estimator.id(leader)).or_insert_with(|| AdaHedge::new(arms));
         Ok(specialized!(estimator.small, cpu => {
             let simd = cpu.simd();
-            // Both h and the cap on a gain, as in the authors' code.
             let log_round = estimator.log_round(simd);
             let design = Weights { weights: &learner.weights, total: learner.total, floor: learner.total * (DESIGN_FLOOR / arms as f64) };
             if !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design) {
@@ -69,9 +93,9 @@ impl Rule for Game {
                 let variance = match self.widths {
                     Widths::Linear => estimator.arms.norms.blocks[block].load(simd),
                     Widths::Independent => estimator.counts.blocks[block].load(simd).max(1.0).recip(),
+                    Widths::None => return (shifts[block].load(simd) * reach) * (shifts[block].load(simd) * (0.5 * reach)),
                 };
-                let optimistic = shifts[block].load(simd).abs().mul_add(reach, (variance * (2.0 * log_round)).sqrt());
-                (optimistic * optimistic * 0.5).min(log_round)
+                optimistic_gain(shifts[block].load(simd) * reach, variance, log_round)
             });
             Choice::Pull(arm)
         }))
@@ -85,12 +109,7 @@ impl Rule for Game {
         (Some(&self.tracker.targets), Some(self.response.pair))
     }
 
-    /// The paper's threshold with the ridge η = 1 and M = 1.
     fn judge(&mut self, view: &mut View) -> Result<Judgement> {
-        let (problem, dimension) = (view.problem, view.problem.dimension() as f64);
-        Ok(Judgement::Stop(self.test.verdict(view, &self.aim, || {
-            let volume = (view.estimator.total as f64 * problem.longest_arm.powi(2) / dimension).ln_1p();
-            ((dimension / 2.0 * volume - problem.delta.ln()).sqrt() + 0.5_f64.sqrt()).powi(2)
-        })))
+        Ok(Judgement::Stop(self.test.verdict(view, &self.aim, || original_threshold(view))))
     }
 }

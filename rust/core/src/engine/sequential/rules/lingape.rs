@@ -74,13 +74,7 @@ impl LinGapE {
 impl Rule for LinGapE {
     fn next(&mut self, view: &mut View) -> Result<Choice> {
         let Some((pair, _)) = self.choose_pair(view) else { return Ok(Choice::LongerShortlist) };
-        self.variances.influence(view.estimator, &self.aim.goal, pair, &mut self.influence);
-        Ok(vectorized!(simd => {
-            for (influence, norm) in self.influence.blocks.iter_mut().zip(&view.estimator.arms.norms.blocks) {
-                influence.store(influence.load(simd) * influence.load(simd) / (norm.load(simd) + 1.0));
-            }
-            Choice::Pull(self.influence.argmax_in(simd, 1.0))
-        }))
+        Ok(Choice::Pull(self.variances.best_pull(view.estimator, &self.aim.goal, pair, &mut self.influence)))
     }
 
     fn needs(&self) -> Needs {

@@ -41,4 +41,8 @@ register! {
     "xy-adaptive" => XyAdaptive in xy_adaptive,
     "rage" => Rage in rage,
     "lett" => LeTt in lett,
+    "fws" => Fws in fws,
+    "lingame-c" => LinGameC in lingame_c,
+    "lin-ttts" => LinTtts in lin_ttts,
+    "own" => Own in own,
 }

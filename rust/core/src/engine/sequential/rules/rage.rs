@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::MAX_SAMPLES;
-use crate::design::{Accuracy, Design, Solver, Target, top_up};
-use crate::engine::sequential::exact::{Aim, Conversion, Phase, check_pair_count};
+use crate::design::{AllPairs, top_up};
+use crate::engine::sequential::exact::{Aim, Conversion, Phase};
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, View};
-use crate::error::Result;
-use crate::linalg::{Rows, Vector};
+use crate::error::{Result, require};
+use crate::linalg::Vector;
 
 /// κ: the allowance for rounding.
 const ROUNDING: f64 = 0.1;
-/// Smaller weights, as a share of an even one, are left out.
-const LEAST_WEIGHT: f64 = 1e-3;
+/// Every pair of answers is looked at in each phase.
+const MAX_ANSWERS: usize = 20_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config(Conversion);
@@ -32,7 +32,11 @@ pub struct Rage {
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<Rage> {
-        check_pair_count(problem, problem.dimension().next_multiple_of(8))?;
+        let answers = problem.answers.len();
+        require!(
+            answers <= MAX_ANSWERS,
+            "algorithm: it works on all pairs of answers, so the limit here is {MAX_ANSWERS} answers, not {answers}"
+        );
         let zeros = Vector::zeros(problem.arms.len());
         let aim = Aim::new(self.0, problem)?;
         Ok(Rage { aim, phase: Phase::new(problem), phases: 0, strides: zeros.clone(), progress: zeros, pulls_left: 0 })
@@ -58,25 +62,13 @@ impl Rage {
         self.phases += 1;
         let active = if self.aim.is_original() { self.phase.active.clone() } else { self.phase.in_play(view) };
         let leaders: Vec<usize> = (0..active.len()).filter(|&answer| active[answer]).collect();
-        let is_pair = |&(leader, rival): &(usize, usize)| {
-            leaders.len() == 1 || (active[rival] && (leader < rival || goal.sign() != goal.slope()))
-        };
-        let pairs = leaders.iter().flat_map(|&leader| (0..active.len()).map(move |rival| (leader, rival)));
-        let pairs: Vec<(usize, usize)> = pairs.filter(|pair| pair.0 != pair.1).filter(is_pair).collect();
-        let rows = Rows::from_fn(pairs.len(), problem.dimension(), |index, row| {
-            goal.direction(&problem.answers, pairs[index].0, pairs[index].1, row);
-        });
-        let (centre, scales) = (Vector::zeros(problem.dimension()), Vector::filled(pairs.len(), 1.0));
-        let mut design = Design::cold(problem.arms.len(), pairs.len());
-        let target = Target { rows: &rows, centre: &centre, slope: 1.0, scales: &scales, precisions: None };
-        Solver::new(&problem.arms).solve(&problem.arms, &target, &mut design, Accuracy::PHASE)?;
-
-        let least = LEAST_WEIGHT / problem.arms.len() as f64;
-        let weights: Vec<f64> =
-            design.weights.iter().map(|&weight| if weight < least { 0.0 } else { weight }).collect();
+        let rivals = Vector::from_fn(active.len(), |answer| f64::from(active[answer] || leaders.len() == 1));
+        let per_variance = 2.0 * 4.0_f64.powi(self.phases) * (1.0 + ROUNDING) * self.level(view);
+        // A phase pays 2/κ pulls for each arm of its support.
+        let pairs = AllPairs { problem, goal, leaders: &leaders, rivals: &rivals };
+        let (weights, variance) = pairs.design(|variance| (per_variance * variance * ROUNDING / 2.0) as usize)?;
         let support = weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
-        let accurate = 2.0 * 4.0_f64.powi(self.phases) * design.upper * (1.0 + ROUNDING) * self.level(view);
-        self.pulls_left = (accurate.max(2.0 * support / ROUNDING).ceil() as u64).min(MAX_SAMPLES);
+        self.pulls_left = ((per_variance * variance).max(2.0 * support / ROUNDING).ceil() as u64).min(MAX_SAMPLES);
         self.progress.fill(f64::INFINITY);
         for (arm, count) in top_up(&weights, &vec![0; weights.len()], self.pulls_left) {
             (self.strides[arm], self.progress[arm]) = (1.0 / count as f64, 0.0);

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::sequential::exact::{Aim, Conversion, PairDesign, Phase};
+use crate::engine::sequential::exact::{Aim, Conversion, GreedyPairs, Phase};
 use crate::engine::sequential::{Choice, Context, Estimator, Judgement, Needs, Rule, View};
 use crate::error::Result;
 use crate::model::{Sample, Tally};
@@ -18,7 +18,7 @@ pub struct Config(Conversion);
 #[derive(Clone)]
 pub struct XyAdaptive {
     aim: Aim,
-    pairs: PairDesign,
+    pairs: GreedyPairs,
     phase: Phase,
     phases: f64,
     /// ρ/n at the end of the last phase.
@@ -32,7 +32,7 @@ impl Config {
         let (aim, dimension) = (Aim::new(self.0, problem)?, problem.dimension());
         let opening = if aim.is_original() { dimension * (dimension + 1) + 1 } else { problem.arms.len() };
         Ok(XyAdaptive {
-            pairs: PairDesign::new(problem)?,
+            pairs: GreedyPairs::new(problem)?,
             phase: Phase::new(problem),
             phases: 0.0,
             last_ratio: 1.0 / opening as f64,

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, PairDesign};
+use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, GreedyPairs};
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, View};
 use crate::error::Result;
 
@@ -15,7 +15,7 @@ pub struct Config(Conversion);
 pub struct XyStatic {
     aim: Aim,
     test: ExactTest,
-    pairs: PairDesign,
+    pairs: GreedyPairs,
 }
 
 impl Config {
@@ -23,7 +23,7 @@ impl Config {
         Ok(XyStatic {
             aim: Aim::new(self.0, problem)?,
             test: ExactTest::new(problem),
-            pairs: PairDesign::new(problem)?,
+            pairs: GreedyPairs::new(problem)?,
         })
     }
 }
