@@ -87,7 +87,7 @@ impl AllPairs<'_> {
             allowed.fill(0.0);
             support.iter().for_each(|&(arm, _)| allowed[arm] = 1.0);
             // Near twins share their weight, so a basis is kept however light it is.
-            self.problem.basis.iter().for_each(|&arm| allowed[arm] = 1.0);
+            self.problem.basis()?.iter().for_each(|&arm| allowed[arm] = 1.0);
             match self.solve(&mut pairs, &allowed)? {
                 next if next.1 <= limit
                     && next.0.iter().filter(|&&it| it > 0.0).count()

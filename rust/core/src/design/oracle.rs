@@ -75,6 +75,11 @@ impl Oracle {
         Ok(design.upper.is_finite().then_some(design))
     }
 
+    /// Drops the warm starts.
+    pub fn forget(&mut self) {
+        self.designs.clear();
+    }
+
     /// Where the design of `leader` is kept. A new leader starts from the weights of the oldest once memory is full.
     fn slot(&mut self, problem: &Problem, leader: usize) -> usize {
         if let Some(slot) = self.designs.iter().position(|(kept, _)| *kept == leader) {

@@ -5,7 +5,7 @@
 //! Newton steps finish it when many digits are wanted.
 
 use super::newton::refine;
-use super::working_set::advance;
+use super::working_set::{advance, advance_on_few};
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::simd::*;
@@ -13,9 +13,15 @@ use crate::linalg::{Factor, Moment, Rows, Vector};
 
 /// Progress is judged at this iteration, and then whenever the iterations have doubled.
 const FIRST_CHECKPOINT: usize = 24;
+/// The multiply-adds that a design may take in each round.
+const ROUND_WORK: usize = 6_000_000;
 const INERTIA: f64 = 0.95;
 /// From this many multiply-adds an iteration, a working set is worth making.
 const LARGE_WORK: usize = 500_000;
+
+/// A working set has up to twice this many arms for each dimension, and is kept for this many steps.
+const FEW_PER_DIMENSION: usize = 6;
+const FEW_STEPS: usize = 13;
 
 /// The directions yₓ = centre − slope·row x. A scale of zero leaves a direction out; one must be positive.
 pub struct Target<'a> {
@@ -50,6 +56,11 @@ impl Accuracy {
     pub const ROUND: Self = Self { tolerance: 1e-2, iterations: 60, cutoff: f64::INFINITY, is_certified: false };
     /// For a design that is kept for a whole phase.
     pub const PHASE: Self = Self { iterations: 300, ..Self::ROUND };
+
+    /// [`Self::ROUND`], with fewer steps where they are dear. The warm start carries their work over to the next round.
+    pub fn round(arms: &Rows, rows: &Rows) -> Self {
+        Self { iterations: (ROUND_WORK / Factor::work(arms, rows)).clamp(6, Self::ROUND.iterations), ..Self::ROUND }
+    }
 
     pub fn certified(tolerance: f64) -> Self {
         Self { tolerance, iterations: 200_000, cutoff: f64::INFINITY, is_certified: true }
@@ -130,6 +141,10 @@ impl Solver {
         // A coarse floor speeds the start; it is refined at the checkpoints.
         let mut share = 0.01 * accuracy.tolerance.max(1e-3);
         self.start(target, design, share);
+        let most = FEW_PER_DIMENSION * arms.dimension() + 100;
+        if !accuracy.is_certified && !arms.is_diagonal() && arms.len().max(target.rows.len()) > 8 * most {
+            return self.solve_on_few(arms, target, design, accuracy, most);
+        }
         let (mut checkpoint, mut sidesteps, mut last_gap, mut bold) = (FIRST_CHECKPOINT, 0, f64::INFINITY, true);
         for iteration in 1..=accuracy.iterations {
             let extremes = self.evaluate(arms, target, design)?;
@@ -155,6 +170,25 @@ impl Solver {
             }
         }
         Ok(())
+    }
+
+    /// Most of very many arms or directions do not matter, so all are looked at only now and then.
+    fn solve_on_few(
+        &mut self,
+        arms: &Rows,
+        target: &Target,
+        design: &mut Design,
+        accuracy: Accuracy,
+        most: usize,
+    ) -> Result<()> {
+        for _ in 0..(accuracy.iterations / FEW_STEPS).clamp(1, 8) {
+            self.evaluate(arms, target, design)?;
+            if accuracy.is_met(design) {
+                return Ok(());
+            }
+            advance_on_few(self, arms, target, design, Accuracy { iterations: FEW_STEPS, ..accuracy }, most)?;
+        }
+        self.evaluate(arms, target, design).map(drop)
     }
 
     /// Makes the design's weights the iterate, above a floor of `share` of an even weight.

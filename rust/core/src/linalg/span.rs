@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::simd::*;
-use super::{Rows, Vector};
+use super::{Factor, Rows, Vector};
 use crate::error::Result;
 use crate::interrupt;
 
@@ -96,6 +96,23 @@ impl Span {
             whole.basis.push(direction);
         }
         Ok(whole.basis.split_off(self.rank()))
+    }
+
+    /// [`Self::whitening`] by a Cholesky factorisation, which is many times quicker. `None` unless there are more
+    /// vectors than dimensions, and they are far from dependent.
+    pub fn quick_whitening(vectors: &[Vector]) -> Result<Option<Vec<Vector>>> {
+        let dimension = vectors.first().map_or(0, |vector| vector.len());
+        if vectors.len() <= dimension {
+            return Ok(None);
+        }
+        interrupt::spend(vectors.len() * dimension * dimension)?;
+        let table = Rows::from_fn(vectors.len(), dimension, |index, row| row.copy_from_slice(&vectors[index]));
+        let factor = Factor::of(&table, &Vector::filled(vectors.len(), 1.0), 0.0);
+        let axes: Vec<Vector> = (0..dimension).filter(|_| factor.is_definite()).map(|axis| factor.axis(axis)).collect();
+        // The product of the two traces bounds the condition number, and is d² at best.
+        let trace = |rows: &[Vector]| rows.iter().map(|row| row.dot(row)).sum::<f64>();
+        Ok((factor.is_definite() && trace(vectors) * trace(&axes) < 1e5 + 100.0 * (dimension * dimension) as f64)
+            .then_some(axes))
     }
 
     /// The rows of a map M, one per dimension of the span, such that the vectors' images have Σ vvᵀ = I.

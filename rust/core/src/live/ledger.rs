@@ -238,14 +238,12 @@ impl Ledger {
                 continue;
             }
             open.due[at].1 -= count;
-            if open.due[at].1 == 0 {
-                open.due.remove(at);
-            }
             self.block(block).waiting -= count;
             self.waiting -= count;
         }
         // A period of traffic that is named may also be closed with nothing.
-        for id in owners.into_iter().chain(batch) {
+        for id in owners.into_iter().chain(batch).collect::<BTreeSet<_>>() {
+            self.open.get_mut(&id).into_iter().for_each(|open| open.due.retain(|request| request.1 > 0));
             if let Some(open) =
                 self.open.get(&id).is_some_and(|open| open.due.is_empty()).then(|| self.open.remove(&id)).flatten()
             {

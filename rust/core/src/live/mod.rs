@@ -38,6 +38,9 @@ use items::Cells;
 use ledger::Ledger;
 use replies::{Reply, counted, from_values, slots_of};
 
+/// Batched forgets its warm starts after every so many plans, so that a load need make only the last few again.
+const MEMORY: u64 = 4;
+
 /// What is fixed when an experiment begins.
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -127,15 +130,20 @@ impl Experiment {
             problem,
             setup,
         };
+        let plans =
+            log.iter().filter(|it| matches!(it, Event::Ask { continues: false, .. } | Event::AskShares { .. })).count()
+                as u64;
         for event in log {
+            let is_forgotten = !matches!(experiment.engine, AnyEngine::Sequential(_))
+                && experiment.ledger.planned_batches < plans - plans % MEMORY;
             interrupt::spend(experiment.problem.arms.work())?;
+            if let Event::Ask { size: Some(size), requests, .. } = &event {
+                require!(*size >= size_of(requests), "a batch is larger than its size");
+            }
             // A proposal only moves the algorithm's own state along; the logged batch is the one that counts.
             let proposal = match &event {
-                Event::Ask { .. } if experiment.race().is_some() => None,
-                Event::Ask { size, requests, .. } => {
-                    require!(size.is_none_or(|size| size >= size_of(requests)), "a batch is larger than its size");
-                    experiment.propose(size.map(|_| size_of(requests))).err()
-                }
+                _ if is_forgotten || experiment.race().is_some() => None,
+                Event::Ask { size, requests, .. } => experiment.propose(size.map(|_| size_of(requests))).err(),
                 Event::AskShares { least_share, .. } => experiment.propose_shares(*least_share).err(),
                 _ => None,
             };
@@ -273,6 +281,13 @@ impl Experiment {
         reply.samples.iter().for_each(|sample| self.tallies[sample.arm].add(sample.tally));
         self.received = added;
         self.apply_cells(&event, &values);
+        let is_new_plan = matches!(event, Event::Ask { continues: false, .. } | Event::AskShares { .. });
+        if let AnyEngine::Batched(engine) = &mut self.engine
+            && is_new_plan
+            && self.ledger.planned_batches.is_multiple_of(MEMORY)
+        {
+            engine.forget_plans();
+        }
         self.log.push(event);
         Ok(())
     }

@@ -11,11 +11,16 @@ pub fn size_of(batch: &[Request]) -> u64 {
 
 /// Adds `more` to a list that is sorted by arm.
 pub fn merge(requests: &mut Vec<Request>, more: &[Request]) {
+    let known = requests.len();
     for &(arm, count) in more {
-        match requests.binary_search_by_key(&arm, |request| request.0) {
+        match requests[..known].binary_search_by_key(&arm, |request| request.0) {
             Ok(at) => requests[at].1 += count,
-            Err(at) => requests.insert(at, (arm, count)),
+            Err(_) => requests.push((arm, count)),
         }
+    }
+    if !requests[known.saturating_sub(1)..].is_sorted_by(|left, right| left.0 < right.0) {
+        requests.sort();
+        requests.dedup_by(|next, kept| next.0 == kept.0 && (kept.1 += next.1, true).1);
     }
 }
 

@@ -37,14 +37,18 @@ impl Fit {
         }
         let mut vectors: Vec<Vector> = samples.iter().map(|sample| arms.row(sample.arm)).collect();
         vectors.iter_mut().zip(samples).for_each(|(vector, sample)| vector.scale(weight(sample).sqrt()));
-        let span = Span::of(&vectors)?;
-        let mut rows = span.whitening(&vectors)?;
-        rows.extend(span.complement(dimension)?);
+        let (rank, rows) = match Span::quick_whitening(&vectors)? {
+            Some(rows) => (dimension, rows),
+            None => {
+                let span = Span::of(&vectors)?;
+                (span.rank(), [span.whitening(&vectors)?, span.complement(dimension)?].concat())
+            }
+        };
         let mut fit = Self {
             parameter: Vector::zeros(dimension),
-            rank: span.rank(),
+            rank,
             map: Rows::from_fn(dimension, dimension, |index, row| row.copy_from_slice(&rows[index])),
-            seen: Vector::from_fn(dimension, |index| f64::from(index < span.rank())),
+            seen: Vector::from_fn(dimension, |index| f64::from(index < rank)),
         };
         // The second pass solves for what the first left, so a large common offset does not swamp the rest.
         let (mut whitened, mut step) = (Vector::zeros(dimension), Vector::zeros(dimension));

@@ -2,7 +2,7 @@
 //!
 //! Costs do not change under a linear change of basis, so raw units and collinear columns cost no accuracy.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::offsets::Offsets;
 use super::twins::Twins;
@@ -28,8 +28,7 @@ pub struct Geometry {
     pub unit: f64,
     /// An arm's value times this has unit noise.
     pub inverse_scales: Vec<f64>,
-    /// Arms that form a well-conditioned basis.
-    pub basis: Vec<usize>,
+    basis: OnceLock<Vec<usize>>,
     /// L: the longest arm in the user's coordinates, over its noise scale.
     pub longest_arm: f64,
     /// The user's first row for each distinct answer.
@@ -61,7 +60,9 @@ impl Geometry {
 
         let (map, basis, means_are_measurable) = if table.is_diagonal() {
             let entries = Vector::from_fn(table.len(), |arm| 1.0 / (table.row(arm)[arm] * boosts[arm]));
-            (Rows::diagonal(entries), (0..table.len()).collect(), true)
+            (Rows::diagonal(entries), Some((0..table.len()).collect()), true)
+        } else if let Some(whitening) = wide_whitening(table, &columns, &boosts)? {
+            (Rows::from_fn(table.columns, table.columns, |i, row| *row = scaled(&whitening[i], &columns)), None, true)
         } else {
             let mut vectors: Vec<Vector> = (0..table.len()).map(|arm| scaled(table.row(arm), &columns)).collect();
             let span = Span::within(&vectors, RANK_TOLERANCE)?;
@@ -70,7 +71,7 @@ impl Geometry {
             vectors.iter_mut().zip(&boosts).for_each(|(vector, &boost)| vector.scale(boost));
             let whitening = span.whitening(&vectors)?;
             let map = Rows::from_fn(span.rank(), table.columns, |i, row| *row = scaled(&whitening[i], &columns));
-            (map, span.pivots, measurable)
+            (map, Some(span.pivots), measurable)
         };
 
         let independent = map.len() == table.len();
@@ -92,7 +93,7 @@ impl Geometry {
             answers,
             unit,
             inverse_scales: scales.iter().map(|scale| 1.0 / scale).collect(),
-            basis,
+            basis: basis.map_or_else(OnceLock::new, OnceLock::from),
             longest_arm,
             row_of_answer,
             answer_of_row,
@@ -116,7 +117,7 @@ impl Geometry {
             arms,
             unit,
             inverse_scales: scales.iter().map(|scale| 1.0 / scale).collect(),
-            basis: (0..len).collect(),
+            basis: OnceLock::from((0..len).collect::<Vec<_>>()),
             longest_arm: 1.0 / scales.iter().copied().fold(f64::MAX, f64::min),
             row_of_answer,
             answer_of_row: arm_of_row,
@@ -137,6 +138,15 @@ impl Geometry {
         let (arms, answers) = (self.arms.projected(&level), self.answers.projected(&level));
         arms.iter().zip(ones.iter()).all(|(found, one)| (found / one - 1.0).abs() < 1e-7)
             && answers.iter().all(|rise| (rise - answers[0]).abs() < 1e-7)
+    }
+
+    /// Arms that form a well-conditioned basis.
+    pub fn basis(&self) -> Result<&[usize]> {
+        if self.basis.get().is_none() {
+            let pivots = Span::of(&(0..self.arms.len()).map(|arm| self.arms.row(arm)).collect::<Vec<_>>())?.pivots;
+            self.basis.get_or_init(|| pivots);
+        }
+        Ok(self.basis.get().map_or(&[], Vec::as_slice))
     }
 
     /// d: the rank of the arms.
@@ -170,6 +180,20 @@ impl Geometry {
     /// The number of the user's coordinates.
     pub fn user_dimension(&self) -> usize {
         self.map.dimension()
+    }
+}
+
+/// With many columns, pivoting is most of the set-up, so it is left out if the columns are plainly independent.
+fn wide_whitening(table: &Table, columns: &[f64], boosts: &[f64]) -> Result<Option<Vec<Vector>>> {
+    let vector = |arm: usize| {
+        let mut vector = scaled(table.row(arm), columns);
+        vector.scale(boosts[arm]);
+        vector
+    };
+    if table.columns < 128 {
+        Ok(None)
+    } else {
+        Span::quick_whitening(&(0..table.len()).map(vector).collect::<Vec<_>>())
     }
 }
 

@@ -31,7 +31,12 @@ impl Batched {
         }
         self.pool.goal = problem.goal.scaled(scale);
         let Some(room) = self.room().filter(|&room| room > 0) else { return Ok(()) };
-        let Some(lack) = self.planner.within(&problem, &self.pool, &self.claims[0], room as f64)? else {
+        let surveyor = self.surveyor.get_or_insert_with(|| {
+            let mut planner = self.planner.clone();
+            planner.forget();
+            planner
+        });
+        let Some(lack) = surveyor.within(&problem, &self.pool, &self.claims[0], room as f64)? else {
             return Ok(());
         };
         // A stop that is nearly within reach is still worth trying for.

@@ -84,6 +84,8 @@ pub struct Batched {
     /// Those of the pool's candidates first, in its order.
     claims: Vec<OpenClaim>,
     planner: Planner,
+    /// A second planner, for what the stakes rest on, so that they follow from the data alone.
+    surveyor: Option<Planner>,
     /// Kept until the data change.
     plan: Option<(Caution, Arc<Plan>)>,
     ending: Option<Arc<Ending>>,
@@ -121,6 +123,7 @@ impl Batched {
             pool: Pool::new(problem),
             claims: Vec::new(),
             planner: Planner::new(problem, config.tuning)?,
+            surveyor: None,
             plan: None,
             verdict: None,
             scout: problem.formula().map(|formula| Self::new(formula, &scouting, None).map(Box::new)).transpose()?,
@@ -141,6 +144,13 @@ impl Batched {
             engine.ending(&rounds)?;
         }
         Ok(engine)
+    }
+
+    /// Makes the plans from here on independent of those so far.
+    pub fn forget_plans(&mut self) {
+        self.planner.forget();
+        (self.plan, self.ending) = (None, None);
+        self.scout.iter_mut().for_each(|scout| scout.forget_plans());
     }
 
     pub fn set_budget(&mut self, budget: Option<u64>) -> Result<()> {
@@ -169,7 +179,7 @@ impl Batched {
     pub fn narrow_to(&mut self, problem: &Arc<Problem>) -> Result<()> {
         (self.planner, self.book) = (Planner::new(problem, self.config.tuning)?, self.book.moved_to(problem, false));
         self.rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(problem, false)).transpose()?;
-        (self.problem, self.claims, self.scout) = (Arc::clone(problem), Vec::new(), None);
+        (self.problem, self.claims, self.scout, self.surveyor) = (Arc::clone(problem), Vec::new(), None, None);
         self.pool.revise(problem)?;
         self.review()
     }

@@ -45,6 +45,12 @@ pub fn least_size(problem: &Problem) -> u64 {
     (3 * problem.dimension() as u64).div_ceil(2)
 }
 
+/// Fewer steps where the dimension makes each one dear. Any design is valid.
+fn affordable(problem: &Problem, accuracy: Accuracy) -> Accuracy {
+    let work = if problem.arms.is_diagonal() { 1 } else { problem.dimension().pow(3) };
+    Accuracy { iterations: (1_500_000_000 / work).clamp(1, accuracy.iterations), ..accuracy }
+}
+
 /// The information that takes an e-value through `shortfall` nats, times the squared margin.
 fn effort(shortfall: f64, caution: Caution) -> f64 {
     ((2.0 * shortfall).sqrt() + if caution >= Caution::Wary { 1.5 } else { 0.0 }).powi(2)
@@ -70,7 +76,7 @@ impl Planner {
                 scales: &scales,
                 precisions: oracle.precisions.as_ref(),
             };
-            Solver::new(arms).solve(arms, &target, &mut design, Accuracy::ROUND)?;
+            Solver::new(arms).solve(arms, &target, &mut design, affordable(problem, Accuracy::ROUND))?;
         }
         // The worst case: the two answers furthest apart tie, and only ε separates them.
         let (factor, mut variances) = (Factor::of(arms, &design.weights, 1e-12), scales.clone());
@@ -100,6 +106,10 @@ impl Planner {
             oracle,
             tuning,
         })
+    }
+
+    pub fn forget(&mut self) {
+        self.oracle.forget();
     }
 
     /// The plan for whichever candidate is cheapest to finish. `reserve` is the capital still to be staked.
@@ -197,6 +207,7 @@ impl Planner {
         let unit = pool.guesses.precisions[pool.guesses.precisions.argmin()];
         self.oracle.precisions = offered_precisions(problem, &pool.guesses.precisions, unit);
         let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: cutoff * unit, ..Accuracy::ROUND };
+        let accuracy = affordable(problem, accuracy);
         let leader = pairs[0].answer;
         let (weights, need, anchor) = if pairs.iter().all(|pair| pair.is_plain() && pair.answer == leader) {
             let mut by_rival = Vector::zeros(problem.answers.len());

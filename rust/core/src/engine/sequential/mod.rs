@@ -93,7 +93,9 @@ impl Sequential {
             ),
         }
         let mut initial = Vector::filled(problem.arms.len(), f64::from(start == Start::All));
-        problem.basis.iter().for_each(|&arm| initial[arm] = 1.0);
+        if start == Start::Basis {
+            problem.basis()?.iter().for_each(|&arm| initial[arm] = 1.0);
+        }
         Ok(Self {
             workspace: Workspace {
                 threshold: match threshold {

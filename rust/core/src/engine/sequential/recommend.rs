@@ -80,7 +80,12 @@ impl Recommender {
         let keep = keep && good;
         let leader = match &mut self.oracle {
             _ if keep => self.standing.leader,
-            Some(oracle) if !undefined => oracle.furthest(problem, means, Accuracy::ROUND)?.0,
+            Some(_) if (0..means.len()).filter(|&answer| goal.is_good(means, answer, self.greedy)).count() == 1 => {
+                self.greedy
+            }
+            Some(oracle) if !undefined => {
+                oracle.furthest(problem, means, Accuracy::round(&problem.arms, &problem.answers))?.0
+            }
             _ if good && self.rule == Recommend::InstantaneousFurthest => self.standing.leader,
             _ => self.greedy,
         };

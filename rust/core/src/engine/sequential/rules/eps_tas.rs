@@ -34,7 +34,11 @@ impl Config {
 
 impl Rule for EpsTas {
     fn next(&mut self, view: &mut View) -> Result<Choice> {
-        let (_, design) = self.oracle.furthest(view.problem, &view.estimator.answers().means, Accuracy::ROUND)?;
+        let (_, design) = self.oracle.furthest(
+            view.problem,
+            &view.estimator.answers().means,
+            Accuracy::round(&view.problem.arms, &view.problem.answers),
+        )?;
         Ok(Choice::Pull(
             self.tracker.track_forced(view.estimator, design.map_or(&self.uniform, |design| &design.weights)),
         ))

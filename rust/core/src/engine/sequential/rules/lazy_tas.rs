@@ -41,7 +41,7 @@ impl Config {
             let basis = DMatrix::from_iterator(
                 dimension,
                 dimension,
-                problem.basis.iter().flat_map(|&arm| arms.row(arm).to_vec()),
+                problem.basis()?.iter().flat_map(|&arm| arms.row(arm).to_vec()),
             );
             (&basis * basis.transpose()).symmetric_eigenvalues().min().max(1e-12)
         };
@@ -92,7 +92,7 @@ impl Rule for LazyTas {
             return Ok(Choice::Pull(tracked));
         }
         self.forced_pulls += 1;
-        Ok(Choice::Pull(problem.basis[(self.forced_pulls - 1) % problem.basis.len()]))
+        Ok(Choice::Pull(problem.basis()?[(self.forced_pulls - 1) % problem.dimension()]))
     }
 
     fn needs(&self) -> Needs {

@@ -124,7 +124,11 @@ impl Rule for LeBai {
     fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (problem, estimator) = (view.problem, view.estimator);
         let leader = match &mut self.oracle {
-            Some(oracle) => oracle.furthest(problem, &estimator.answers().means, Accuracy::ROUND)?.0,
+            Some(oracle) => {
+                oracle
+                    .furthest(problem, &estimator.answers().means, Accuracy::round(&problem.arms, &problem.answers))?
+                    .0
+            }
             None => view.standing.leader,
         };
         Ok(specialized!(estimator.small, cpu => self.play(cpu, view, leader)))

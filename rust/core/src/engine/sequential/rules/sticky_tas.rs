@@ -41,14 +41,18 @@ impl StickyTas {
     fn first_plausible(&mut self, &View { problem, estimator, .. }: &View) -> Result<usize> {
         let factor = Factor::of(&problem.arms, &estimator.counts, 0.0);
         let radius = (2.0 * estimator.round().ln()).sqrt();
-        let mut first = self.oracle.furthest(problem, &estimator.answers().means, Accuracy::ROUND)?.0;
+        let mut first = self
+            .oracle
+            .furthest(problem, &estimator.answers().means, Accuracy::round(&problem.arms, &problem.answers))?
+            .0;
         for (axis, side) in (0..problem.dimension()).flat_map(|axis| [(axis, radius), (axis, -radius)]) {
             let mut point = estimator.parameter.clone();
             point.add_scaled(side, &factor.axis(axis));
             let means = problem.answers.projected(&point);
             let greedy = problem.goal.greedy(&means);
             if (0..first).any(|earlier| problem.goal.is_good(&means, earlier, greedy)) {
-                first = first.min(self.oracle.furthest(problem, &means, Accuracy::ROUND)?.0);
+                first = first
+                    .min(self.oracle.furthest(problem, &means, Accuracy::round(&problem.arms, &problem.answers))?.0);
             }
         }
         Ok(first)
@@ -61,7 +65,13 @@ impl Rule for StickyTas {
             self.leader = self.first_plausible(view)?;
         }
         let means = &view.estimator.answers().means;
-        let design = self.oracle.design(view.problem, &view.problem.goal, means, self.leader, Accuracy::ROUND)?;
+        let design = self.oracle.design(
+            view.problem,
+            &view.problem.goal,
+            means,
+            self.leader,
+            Accuracy::round(&view.problem.arms, &view.problem.answers),
+        )?;
         Ok(Choice::Pull(
             self.tracker.track_forced(view.estimator, design.map_or(&self.uniform, |design| &design.weights)),
         ))
