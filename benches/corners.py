@@ -24,7 +24,10 @@ def timed(work: Callable[[], object]) -> float:
 
 def live(instance: fast.Instance, eps: float, **options) -> tuple[fast.Experiment, float]:
     """The finished experiment, and the time of its asks and tells."""
-    experiment, rng = fast.Experiment(instance.arms, eps, 0.05, instance.noise, seed=0, **options), np.random.default_rng(0)
+    experiment, rng = (
+        fast.Experiment(instance.arms, eps, 0.05, instance.noise, seed=0, **options),
+        np.random.default_rng(0),
+    )
     means, start = instance.arms @ instance.mu, time.perf_counter()
     while not experiment.done:
         experiment.tell(arms := experiment.ask().arms, rng.normal(means[arms]))
@@ -51,7 +54,11 @@ def plain_options():
         rng = np.random.default_rng(0)
         means = np.r_[4, rng.standard_normal(count - 1) / 2]
         options = fast.Options(range(count))
-        return timed(lambda: fast.identify(lambda arms: rng.normal(means[arms]), options, 0.5, 0.05, fast.Gaussian(), seed=0).message)
+        return timed(
+            lambda: (
+                fast.identify(lambda arms: rng.normal(means[arms]), options, 0.5, 0.05, fast.Gaussian(), seed=0).message
+            )
+        )
 
     return growth("options without a formula", seconds_at, [1000, 10_000, 100_000])
 
@@ -72,8 +79,15 @@ def live_factorial():
 
 
 def characteristic_times():
-    seconds = [timed(lambda seed=seed: fast.characteristic_time(fast.instances.factorial([10, 10, 10, 5], seed), 0.1)) for seed in range(7)]
-    yield "characteristic time of 5,000 rows: the worst seed over the median", max(seconds), max(seconds) / np.median(seconds)
+    seconds = [
+        timed(lambda seed=seed: fast.characteristic_time(fast.instances.factorial([10, 10, 10, 5], seed), 0.1))
+        for seed in range(7)
+    ]
+    yield (
+        "characteristic time of 5,000 rows: the worst seed over the median",
+        max(seconds),
+        max(seconds) / np.median(seconds),
+    )
 
 
 def dense_arms():
@@ -84,7 +98,11 @@ def dense_arms():
         experiment.tell(asked := experiment.ask().arms, np.random.default_rng(0).normal(arms[asked] @ arms[0]))
 
     seconds = timed(first_batch)
-    yield "d = 1,000, K = 3,000: set-up and first batch over NumPy's QR", seconds, seconds / timed(lambda: np.linalg.qr(arms))
+    yield (
+        "d = 1,000, K = 3,000: set-up and first batch over NumPy's QR",
+        seconds,
+        seconds / timed(lambda: np.linalg.qr(arms)),
+    )
 
 
 def solved_rounds():

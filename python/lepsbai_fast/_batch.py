@@ -66,15 +66,10 @@ class Batch(Value):
             >>> frame = experiment.ask(12).to_frame("polars")
         """
         if self._field("shares") is not None:
-            return worksheet(
-                self._known,
-                None,
-                {"batch": np.full(len(self.shares), self.id), "arm": np.arange(len(self.shares))},
-                {"share": self.shares},
-                library,
-            )
+            ids = {"batch": np.full(len(self.shares), self.id), "arm": np.arange(len(self.shares))}
+            return frame(worksheet(self._known, None, ids, {"share": self.shares}), library)
         ids = {"batch": np.full(len(self), self.id), "arm": self._field("arms"), "slot": self._field("slots")}
-        return worksheet(self._known, self._items, ids, {"value": np.full(len(self), np.nan)}, library)
+        return frame(worksheet(self._known, self._items, ids, {"value": np.full(len(self), np.nan)}), library)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
@@ -100,10 +95,10 @@ class Batch(Value):
         return f"Batch(id={self.id}, {size}, {{{listed}{', ...' if len(arms) > 8 else ''}}})"
 
 
-def worksheet(known: ArmLabels, items: Items | None, ids: dict[str, Any], values: dict[str, Any], library: str) -> Any:
+def worksheet(known: ArmLabels, items: Items | None, ids: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
     """The `ids` of each row, its option's name and columns, and then its `values`."""
     arms, names = ids["arm"].tolist(), list(known.rows)
     theirs = {key: [column[arm] for arm in arms] for key, column in known.columns.items()}
     item = {} if items is None else {"item": items.shown(ids["slot"])}
     columns = beside({**ids, "name": [names[arm] for arm in arms], **item, **values}, theirs)
-    return frame({key: column for key, column in columns.items() if key not in values} | values, library)
+    return {key: column for key, column in columns.items() if key not in values} | values

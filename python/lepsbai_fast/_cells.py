@@ -1,6 +1,7 @@
 """The cells and the row labels of the user's tables."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -39,10 +40,15 @@ def shown(value: Cell) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def in_plain_letters(text: str) -> str:
+    """Without wide digits, odd spaces or the typographer's minus."""
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")).strip()
+
+
 def loosened(value: Cell) -> Cell:
     """What is left of a cell after any trip through a file or a spreadsheet."""
     if isinstance(value, str):
-        text = value.strip().casefold()
+        text = in_plain_letters(value).casefold()
         if text in _MISSING or text in ("true", "false"):
             return None if text in _MISSING else int(text == "true")
         try:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 Columns = Mapping[str, Any]
 
 
@@ -37,11 +39,17 @@ def frame(columns: Columns, library: str) -> Any:
     return extra(library, library).DataFrame(dict(columns))
 
 
-def _cells(columns: Columns) -> list[Sequence[str]]:
+def _cells(columns: Columns, digits: int) -> list[Sequence[str]]:
     def cell(value: Any) -> str:
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else ""
         if not isinstance(value, float):
             return str(value)
-        return "–" if math.isnan(value) else f"{value:,.6g}"
+        return (
+            "–"
+            if math.isnan(value)
+            else f"{value:,.{max(digits, min(len(str(int(value))), 15) if math.isfinite(value) else 0)}g}"
+        )
 
     return [
         list(columns),
@@ -50,16 +58,17 @@ def _cells(columns: Columns) -> list[Sequence[str]]:
 
 
 def text_table(columns: Columns) -> str:
-    rows = _cells(columns)
+    rows = _cells(columns, 6)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def html_table(caption: str, columns: Columns) -> str:
+def html_table(caption: str, columns: Columns, digits: int = 6) -> str:
     """Everything is escaped, and kept from the notebook's typesetter, so names stay text."""
     rows = "".join(
         "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
-        for index, row in enumerate(_cells(columns))
+        for index, row in enumerate(_cells(columns, digits))
         for tag in ["td" if index else "th"]
     )
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(caption)}</p><table>{rows}</table></div>'
+    lead = f"<p>{html.escape(caption)}</p>" if caption else ""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{lead}<table>{rows}</table></div>'

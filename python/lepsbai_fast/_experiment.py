@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._batch import Batch, worksheet
 from ._checks import Floats, Integers, flag, floats, integers, number, optional_whole, seed_or_random, whole
+from ._display import frame
 from ._files import read_limited, write_atomically
 from ._items import Items
 from ._labels import ArmLabels, Fits
@@ -25,7 +26,7 @@ from ._own_rule import drive
 from ._questions import BEST, Question
 from ._remodel import check_same_order, kept_answers, stacked_numbers
 from ._replies import Rows, are_indexes, check_paired, is_ready, is_table, measured, per_arm, read_sheet
-from ._result import Names, Result
+from ._result import Names, Past, Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from ._tables import answers_table, arms_table
 from ._value import Value
@@ -399,6 +400,7 @@ class Experiment(Value):
             >>> experiment.extend(None)
         """
         self._core.extend(optional_whole("max_samples", max_samples))
+        self._guarantee = Guarantee.of(self._core.setup()[3], True)
 
     def with_model(
         self,
@@ -446,11 +448,7 @@ class Experiment(Value):
             >>> list(experiment.to_frame())
             ['batch', 'arm', 'slot', 'name', 'value']
         """
-        columns = self._core.measurements()
-        ids = {key: columns.pop(key) for key in ("batch", "arm", "slot")}
-        used = {"value": True, "count": (columns["count"] > 1).any()}
-        values = {key: column for key, column in columns.items() if used.get(key, not np.isnan(column).all())}
-        return worksheet(self._known, self._items, ids, values, library)
+        return frame(_measurements(self._core, self._known, self._items), library)
 
     def result(self, trace: bool = False) -> Result:
         """Where things stand now. It does not change with later data.
@@ -462,7 +460,8 @@ class Experiment(Value):
             >>> experiment.result().message
             'Running after 0 samples.'
         """
-        return Result(self._core.report(flag("trace", trace)), self._names, self._guarantee)
+        report, mark = self._core.report(flag("trace", trace))
+        return Result(report, self._names, self._guarantee, partial(_past, self._core, mark, self._known, self._items))
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes one JSON file, atomically.
@@ -519,6 +518,21 @@ class Experiment(Value):
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
+
+
+def _measurements(core: _core.Experiment, known: ArmLabels, items: Items | None) -> dict[str, Any]:
+    columns = core.measurements()
+    ids = {key: columns.pop(key) for key in ("batch", "arm", "slot")}
+    used = {"value": True, "count": (columns["count"] > 1).any()}
+    values = {key: column for key, column in columns.items() if used.get(key, not np.isnan(column).all())}
+    return worksheet(known, items, ids, values)
+
+
+def _past(core: _core.Experiment, mark: int, known: ArmLabels, items: Items | None) -> Past:
+    """The log only grows, so its first `mark` events are the experiment as a result saw it."""
+    then, progress, is_checked = core.as_it_was(mark)
+    arms, _, notes, _ = core.setup()
+    return Past(progress, _measurements(then, known, items), read_notes(notes, "arms", len(arms)).formula, is_checked)
 
 
 def _numbers(table: _core.Table) -> Floats:

@@ -82,7 +82,9 @@ class ArmLabels:
         if "arm" in given:
             # Data that were not asked for have no worksheet, so their `arm` may be the table's own.
             is_index = fits is not None or keys or "arm" not in self.columns
-            arms = self.find(name, np.array(given["arm"], object), is_index=bool(is_index))
+            # A file may have left the indexes as text.
+            own = [it if isinstance(loosened(it), str) or not is_index else loosened(it) for it in given["arm"]]
+            arms = self.find(f"the 'arm' column of {name}", np.array(own, object), is_index=bool(is_index))
             for arm, label in zip(arms.tolist(), labels, strict=False):
                 if found[label] and arm not in found[label]:
                     raise ValueError(

@@ -11,7 +11,7 @@ _LISTED = 8
 
 
 class Guarantee(NamedTuple):
-    """What a certificate says. `question` and `items` are as the core has them."""
+    """What a certificate says. `question`, `items` and all the `settings` are as the core has them."""
 
     eps: float
     delta: float
@@ -19,6 +19,7 @@ class Guarantee(NamedTuple):
     minimize: bool
     question: dict[str, Any]
     items: dict[str, Any] | None
+    settings: dict[str, Any]
     is_live: bool
     """A simulation's model is exact by construction, so only a live one says that it assumes this."""
 
@@ -26,7 +27,9 @@ class Guarantee(NamedTuple):
     def of(cls, settings: str, is_live: bool) -> "Guarantee":
         given = json.loads(settings)
         eps, delta, minimize, question = (given[key] for key in ("eps", "delta", "minimize", "question"))
-        return cls(eps, delta, given["optimality"] == "multiplicative", minimize, question, given.get("items"), is_live)
+        return cls(
+            eps, delta, given["optimality"] == "multiplicative", minimize, question, given.get("items"), given, is_live
+        )
 
     def amount(self, gap: float) -> str:
         return f"{100 * gap:.3g}%" if self.relative else f"{gap:.3g}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cells import Cell, Columns, brief, cells, is_blank, split
+from ._cells import Cell, Columns, brief, cells, in_plain_letters, is_blank, split
 from ._checks import Floats, Integers, floats, integers
 from ._items import Items
 from ._labels import ArmLabels, Fits
@@ -52,9 +52,9 @@ def _columns(sheet: Any, known: ArmLabels, ours: Sequence[str]) -> Columns:
     return found
 
 
-def numbers_of(name: str, column: Sequence[Cell], rows: Sequence[int]) -> Floats:
+def numbers_of(name: str, column: Sequence[Cell] | Mapping[int, Cell], rows: Sequence[int]) -> Floats:
     """A column with any text in it comes back from a file as all text. Its other cells may show what a comma means."""
-    texts = {row: value.strip() for row in rows if isinstance(value := column[row], str)}
+    texts = {row: in_plain_letters(value) for row in rows if isinstance(value := column[row], str)}
     with_commas = {row: text for row, text in texts.items() if "," in text}
     if with_commas and all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) for text in with_commas.values()):
         row, text = next(iter(with_commas.items()))
@@ -71,8 +71,8 @@ def numbers_of(name: str, column: Sequence[Cell], rows: Sequence[int]) -> Floats
         try:
             return float({"true": "1", "false": "0"}.get(texts[row].casefold(), texts[row].replace(",", ".")))
         except ValueError:
-            hint = "leave it blank if it has not come"
-            raise ValueError(f"the {name} in row {row} is {column[row]!r}, not a number; {hint}") from None
+            hint = "; leave it blank if it has not come" * name.startswith("value")
+            raise ValueError(f"the {name} in row {row} is {column[row]!r}, not a number{hint}") from None
 
     return np.array([read(row) for row in rows], np.float64)
 

@@ -1,5 +1,6 @@
 """What a run or an experiment has found."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
@@ -20,6 +21,16 @@ class Names(NamedTuple):
     arms: list[str] | None
     answers: list[str] | None
     answer_columns: dict[str, list[Any]] | None = None
+
+
+class Past(NamedTuple):
+    """How a live experiment came to a result."""
+
+    progress: list[tuple[int, float]]
+    """(samples, certified ε) at some of the times on the way."""
+    measurements: dict[str, Any]
+    formula: str | None
+    is_checked: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,10 +65,12 @@ class Trace(Value):
 class Result(Value):
     """The state of a run or an experiment. It is read-only; the costlier fields are worked out when first read."""
 
-    __slots__ = ("_fields", "_guarantee", "_names", "_report")
+    __slots__ = ("_fields", "_guarantee", "_names", "_past", "_report")
 
-    def __init__(self, report: _core.Report, names: Names, guarantee: Guarantee) -> None:
-        self._report, self._names, self._guarantee = report, names, guarantee
+    def __init__(
+        self, report: _core.Report, names: Names, guarantee: Guarantee, past: Callable[[], Past] | None = None
+    ) -> None:
+        self._report, self._names, self._guarantee, self._past = report, names, guarantee, past
         self._fields: dict[str, Any] = {}
 
     def _read(self, read: Callable[[_core.Report], T]) -> T:
@@ -72,7 +85,7 @@ class Result(Value):
         return {"fields": fields, "names": self._names, "guarantee": self._guarantee}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._names, self._guarantee = state["names"], state["guarantee"]
+        self._names, self._guarantee, self._past = state["names"], state["guarantee"], None
         self._fields = {key: frozen(it) if isinstance(it, np.ndarray) else it for key, it in state["fields"].items()}
 
     @property
@@ -294,10 +307,29 @@ class Result(Value):
         distances[[self.answer, question.get("option", self.answer)]] = -1
         return [int(row) for row in np.argsort(distances, kind="stable")[:count]]
 
+    def _table(self, count: int) -> dict[str, list[Any]]:
+        """The rows of the nearest answers, the best first."""
+        sign, columns = 1 if self._guarantee.minimize else -1, self._columns()
+        rows = sorted(self._nearest(count), key=lambda row: np.nan_to_num(sign * columns["mean"][row], nan=np.inf))
+        return {key: [column[row] for row in rows] for key, column in columns.items()}
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page, for a colleague who will never open Python. It needs the `plot` extra.
+
+        Args:
+            path: The file. One that is there already is replaced only if it is an HTML page.
+
+        Example:
+            >>> experiment.result().report("report.html")
+        """
+        # The page draws with the plots, which take results.
+        from ._report import write_report
+
+        write_report(self, path)
+
     def _repr_html_(self) -> str:
-        rows, columns = self._nearest(_SHOWN_ROWS), self._columns()
-        caption = self.message + (f" The {len(rows)} nearest answers:" if len(rows) < len(self.means) else "")
-        return html_table(caption, {key: [column[row] for row in rows] for key, column in columns.items()})
+        caption = self.message + (f" The {_SHOWN_ROWS} nearest answers:" if len(self.means) > _SHOWN_ROWS else "")
+        return html_table(caption, self._table(_SHOWN_ROWS))
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f", name={self.name!r}"

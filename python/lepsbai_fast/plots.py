@@ -9,6 +9,7 @@ import numpy as np
 
 from ._checks import Flags, Integers
 from ._display import extra
+from ._message import Guarantee
 from ._result import Result
 from ._study import Study
 
@@ -25,6 +26,7 @@ def _axes(ax: Any) -> Any:
 
 
 def _short(name: str) -> str:
+    name = "".join(filter(str.isprintable, name))
     return textwrap.shorten(name, 30, placeholder="…") if len(name.split(" ")[0]) < 30 else name[:29] + "…"
 
 
@@ -35,6 +37,7 @@ def _label_rows(ax: Any, names: Sequence[str]) -> None:
     )
     if len(shared) > 12 and len(names) > 1:
         names = ["…" + name.removeprefix(shared) for name in names]
+    names = ["".join(letter if letter.isprintable() else " " for letter in name) for name in names]
     lines = [textwrap.wrap(name, _NAME_WIDTH) or [""] for name in names]
     labels = ["\n".join(own if len(own) <= 3 else [own[0], own[1] + "…", own[-1]]) for own in lines]
     labels = [f"{label} ({row + 1})" if labels.count(label) > 1 else label for row, label in enumerate(labels)]
@@ -99,7 +102,7 @@ def limits(result: Result, ax: Any = None) -> Any:
     elif question["kind"] == "top":
         lines = {"the last chosen": [columns["gap"][result.chosen[-1]]]}
     is_share = guarantee.relative and key != "mean"
-    rows = sorted(result._nearest(_MOST_ROWS), key=lambda row: np.nan_to_num(-columns["mean"][row], nan=np.inf))
+    rows = result._table(_MOST_ROWS)["answer"]
     ax, dots, bounds = _axes(ax), columns[key][rows], np.c_[columns[f"{key}_low"], columns[f"{key}_high"]][rows]
     colours = [_ACCENT if row in chosen else _PLAIN for row in rows]
     ((meaning, places),) = lines.items()
@@ -200,4 +203,13 @@ def _sweep(columns: Mapping[str, Sequence[Any]], varied: str, ax: Any) -> Any:
     ax.set_ylim(0)
     for text in ax.legend(lines, names).get_texts():
         text.set_parse_math(False)
+    return ax
+
+
+def _progress(points: Mapping[int, float], guarantee: Guarantee, ax: Any) -> Any:
+    scale = 100 if guarantee.relative else 1
+    ax.plot(list(points), scale * np.array(list(points.values())), color=_ACCENT, marker=".", label="certified so far")
+    ax.axhline(scale * guarantee.eps, color=_BOUNDARY, linestyle="--", label="close enough (ε)")
+    ax.set(xlabel="samples", ylabel="doubt" + " (%)" * guarantee.relative, xlim=0, ylim=0)
+    ax.legend()
     return ax

@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use lepsbai_core::{Error, Experiment as Core, Measurement, NoiseConfig, Result, Row, Setup, Sheet, Totals, from_json};
+use lepsbai_core::{
+    Error, Experiment as Core, Measurement, NoiseConfig, Progress, Result, Row, Setup, Sheet, Totals, from_json,
+};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -156,8 +158,16 @@ impl Experiment {
         self.with(py, |experiment| experiment.check_can_end())
     }
 
-    fn report(&self, py: Python, trace: bool) -> PyResult<Report> {
-        self.with(py, |experiment| experiment.report(trace).map(Report))
+    /// With the length of the log.
+    fn report(&self, py: Python, trace: bool) -> PyResult<(Report, usize)> {
+        self.with(py, |experiment| Ok((Report(experiment.report(trace)?), experiment.mark())))
+    }
+
+    /// With its progress, and whether it checks its model.
+    fn as_it_was(&self, py: Python, mark: usize) -> PyResult<(Self, Progress, bool)> {
+        let (then, progress) = self.with(py, |experiment| experiment.as_it_was(mark))?;
+        let is_checked = then.setup.model_check;
+        Ok((Self::of(then), progress, is_checked))
     }
 
     /// `guess` is JSON.

@@ -25,7 +25,7 @@ pub use error::{Error, Result};
 pub use interrupt::with_hook;
 pub use json::from_json;
 pub use linalg::simd::instruction_set;
-pub use live::{Batch, Experiment, Measurement, OwnAsk, Setup, Sheet, Totals};
+pub use live::{Batch, Experiment, Measurement, OwnAsk, Progress, Setup, Sheet, Totals};
 pub use model::{Features, Row, Table};
 pub use noise::NoiseConfig;
 pub use random::run_seed;

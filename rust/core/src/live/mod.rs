@@ -12,6 +12,7 @@ mod ledger;
 mod measurements;
 mod own_rule;
 mod rehearsal;
+mod replay;
 mod replies;
 mod telling;
 
@@ -22,14 +23,15 @@ use std::sync::Arc;
 pub use asking::Batch;
 pub use measurements::Measurement;
 pub use own_rule::OwnAsk;
+use replay::MEMORY;
+pub use replay::Progress;
 pub use replies::Totals;
 pub use telling::Sheet;
 
 use crate::algorithm::{AnyEngine, Settings, check_budget};
 use crate::capacity::MAX_SAMPLES;
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::evidence::checks::{Landings, ModelCheck};
-use crate::interrupt;
 use crate::model::{Features, Observations, Origin, Tally, size_of};
 use crate::question::Problem;
 use crate::report::{Attempts, Step};
@@ -37,9 +39,6 @@ use event::{Ending, Event, Place, Retired};
 use items::Cells;
 use ledger::Ledger;
 use replies::{Reply, counted, from_values, slots_of};
-
-/// Batched forgets its warm starts after every so many plans, so that a load need make only the last few again.
-const MEMORY: u64 = 4;
 
 /// What is fixed when an experiment begins.
 #[derive(Clone, Debug)]
@@ -85,6 +84,7 @@ pub struct Experiment {
     owners: Vec<((usize, usize), u64)>,
     corrections: BTreeMap<Place, f64>,
     trace: Vec<Step>,
+    has_whole_trace: bool,
     /// Whether a change was taken back, so that all but the log is out of date.
     is_stale: bool,
     /// The notes as they were at a length of the log, for a change of them to be taken back.
@@ -94,66 +94,6 @@ pub struct Experiment {
 impl Experiment {
     pub fn new(setup: Setup) -> Result<Self> {
         Self::replay(setup, Vec::new())
-    }
-
-    /// Only the log's own endings count while it is replayed, so a certificate stands as it was issued.
-    fn replay(setup: Setup, log: Vec<Event>) -> Result<Self> {
-        let problem = Arc::new(setup.settings.problem(&setup.features, true)?);
-        let corrections =
-            log.iter().flat_map(|event| if let Event::Correct(values) = event { &values[..] } else { &[] });
-        let last_correction = log.iter().rposition(|event| matches!(event, Event::Correct(_)));
-        let mut experiment = Self {
-            features: setup.features.clone(),
-            settings: setup.settings.clone(),
-            attempts: Attempts { earlier_models: setup.earlier_models, retirements: 0, additions: 0 },
-            retired: Vec::new(),
-            is_pristine: true,
-            engine: AnyEngine::start(&problem, &setup.settings, None)?.seeded(setup.seed),
-            check: setup.model_check.then(|| ModelCheck::new(&problem, setup.seed)).flatten(),
-            landings: Landings::default(),
-            ledger: Ledger::new(problem.arms.len()),
-            cells: Cells::default(),
-            budget: setup.settings.budget(),
-            extensions: 0,
-            tallies: vec![Tally::default(); problem.arms.len()],
-            received: 0,
-            history: Vec::new(),
-            absorbed: 0,
-            guiding: 0,
-            ending: None,
-            log: Vec::with_capacity(log.len()),
-            owners: Vec::new(),
-            corrections: corrections.copied().collect(),
-            trace: Vec::new(),
-            is_stale: false,
-            earlier_notes: None,
-            problem,
-            setup,
-        };
-        let plans =
-            log.iter().filter(|it| matches!(it, Event::Ask { continues: false, .. } | Event::AskShares { .. })).count()
-                as u64;
-        for event in log {
-            let is_forgotten = !matches!(experiment.engine, AnyEngine::Sequential(_))
-                && experiment.ledger.planned_batches < plans - plans % MEMORY;
-            interrupt::spend(experiment.problem.arms.work())?;
-            if let Event::Ask { size: Some(size), requests, .. } = &event {
-                require!(*size >= size_of(requests), "a batch is larger than its size");
-            }
-            // A proposal only moves the algorithm's own state along; the logged batch is the one that counts.
-            let proposal = match &event {
-                _ if is_forgotten || experiment.race().is_some() => None,
-                Event::Ask { size, requests, .. } => experiment.propose(size.map(|_| size_of(requests))).err(),
-                Event::AskShares { least_share, .. } => experiment.propose_shares(*least_share).err(),
-                _ => None,
-            };
-            proposal.filter(|error| *error == Error::Interrupted).map_or(Ok(()), Err)?;
-            experiment.apply(event)?;
-            experiment.ending.take_if(|_| last_correction.is_some_and(|at| at >= experiment.log.len()));
-            experiment.advance(false)?;
-        }
-        experiment.conclude(false)?;
-        Ok(experiment)
     }
 
     /// The length of the log, to which [`Self::undo`] can return.

@@ -81,9 +81,15 @@ impl Levels {
         ridge: f64,
         sweeps: usize,
     ) -> Result<Solution> {
-        let (arms, scales) = (&geometry.arms, &geometry.inverse_scales);
+        // Of very many arms few are measured, and only those are fitted.
+        let is_sparse = !geometry.arms.is_diagonal() && geometry.arms.len() > 500;
+        let fitted: Vec<u32> =
+            (0..self.seen.len() as u32).filter(|&arm| !is_sparse || self.seen[arm as usize].count > 0).collect();
+        let (few, mut places) = (is_sparse.then(|| geometry.arms.subset(&fitted)), vec![0; self.seen.len()]);
+        fitted.iter().enumerate().for_each(|(place, &arm)| places[arm as usize] = place);
+        let (arms, scales) = (few.as_ref().unwrap_or(&geometry.arms), &geometry.inverse_scales);
         let weight = |it: &Sample| it.tally.size() * precisions[it.arm];
-        let [mut means, mut weights, mut moments] = [(); 3].map(|()| Vector::zeros(arms.len()));
+        let [mut means, mut weights, mut moments] = [places.len(), arms.len(), arms.len()].map(Vector::zeros);
         let [mut moment, mut step] = [(); 2].map(|()| Vector::zeros(geometry.dimension()));
         let (mut factor, mut squares, mut yardstick) = (Factor::new(arms), 0.0, 0.0);
         // The arms go twice at first, so that a large common offset leaves nothing for the levels.
@@ -94,8 +100,8 @@ impl Levels {
             for (samples, &level) in self.batches.iter().zip(&*levels) {
                 for it in samples {
                     let residual = it.tally.mean - means[it.arm] - level * self.gain(means[it.arm]);
-                    moments[it.arm] += weight(it) * residual * scales[it.arm];
-                    weights[it.arm] += weight(it) * if self.is_factor { 1.0 + level } else { 1.0 };
+                    moments[places[it.arm]] += weight(it) * residual * scales[it.arm];
+                    weights[places[it.arm]] += weight(it) * if self.is_factor { 1.0 + level } else { 1.0 };
                 }
             }
             if sweep == 0 || self.is_factor {
@@ -104,7 +110,10 @@ impl Levels {
             arms.weighted_sum(&moments, &mut moment);
             factor.solve(&moment, &mut step);
             arms.project(&step, &mut moments);
-            (0..arms.len()).for_each(|arm| means[arm] += moments[arm] / scales[arm]);
+            fitted
+                .iter()
+                .zip(moments.iter())
+                .for_each(|(&arm, step)| means[arm as usize] += step / scales[arm as usize]);
             if sweep == 0 {
                 continue;
             }

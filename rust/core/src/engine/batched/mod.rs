@@ -94,6 +94,8 @@ pub struct Batched {
     /// Batched under the guide's formula. It plans until its own test stops, or the formula is doubted.
     scout: Option<Box<Batched>>,
     has_scout_stopped: bool,
+    /// While a log is replayed, the claims need not follow every batch.
+    is_hurried: bool,
 }
 
 /// The test for few batches, if it applies.
@@ -128,6 +130,7 @@ impl Batched {
             verdict: None,
             scout: problem.formula().map(|formula| Self::new(formula, &scouting, None).map(Box::new)).transpose()?,
             has_scout_stopped: false,
+            is_hurried: false,
             problem: Arc::clone(problem),
         };
         engine.review()?;
@@ -150,7 +153,13 @@ impl Batched {
     pub fn forget_plans(&mut self) {
         self.planner.forget();
         (self.plan, self.ending) = (None, None);
+        self.claims.truncate(self.pool.candidates.len());
         self.scout.iter_mut().for_each(|scout| scout.forget_plans());
+    }
+
+    /// Leaves the claims and the verdict out of date for as long as it is set, unless the stakes rest on them.
+    pub fn hurry(&mut self, is_hurried: bool) -> Result<()> {
+        if std::mem::replace(&mut self.is_hurried, is_hurried) && !is_hurried { self.review() } else { Ok(()) }
     }
 
     pub fn set_budget(&mut self, budget: Option<u64>) -> Result<()> {
@@ -292,6 +301,10 @@ impl Batched {
     /// Works out all that follows from the bets and the pool.
     fn review(&mut self) -> Result<()> {
         (self.plan, self.ending) = (None, None);
+        if self.is_hurried && self.room().is_none() {
+            (self.claims, self.verdict, self.aim) = (Vec::new(), None, None);
+            return Ok(());
+        }
         self.update_claims()?;
         self.take_aim()?;
         let (problem, pool) = (&self.problem, &self.pool);

@@ -1,0 +1,115 @@
+//! An experiment rebuilt from its setup and its log, through the code that handled it live.
+
+use std::sync::Arc;
+
+use super::event::Event;
+use super::items::Cells;
+use super::ledger::Ledger;
+use super::{Experiment, Setup};
+use crate::algorithm::AnyEngine;
+use crate::error::{Error, Result, require};
+use crate::evidence::checks::{Landings, ModelCheck};
+use crate::interrupt;
+use crate::model::{Tally, size_of};
+use crate::report::Attempts;
+
+/// Batched forgets its warm starts after every so many plans, so that a load need make only the last few again.
+pub(super) const MEMORY: u64 = 4;
+
+/// (samples, certified ε), whenever the samples have grown by an eighth.
+pub type Progress = Vec<(u64, f64)>;
+
+type Watch<'a> = &'a mut dyn FnMut(&Experiment) -> Result<()>;
+
+impl Experiment {
+    /// Only the log's own endings count while it is replayed, so a certificate stands as it was issued.
+    pub(super) fn replay(setup: Setup, log: Vec<Event>) -> Result<Self> {
+        Self::replay_watched(setup, log, None)
+    }
+
+    /// The experiment after the first `mark` events, and how it got there.
+    pub fn as_it_was(&self, mark: usize) -> Result<(Self, Progress)> {
+        let (mut progress, mut next) = (Vec::new(), 1);
+        let then = Self::replay_watched(
+            self.setup.clone(),
+            self.log.iter().take(mark).cloned().collect(),
+            Some(&mut |it: &Self| {
+                if it.received >= next && it.ending.is_none() && (it.absorbed >= next || it.race().is_some()) {
+                    progress.push((it.received, it.report(false)?.certified_eps()?));
+                    next = it.received + 1 + it.received / 8;
+                }
+                Ok(())
+            }),
+        )?;
+        Ok((then, progress))
+    }
+
+    /// Unless it is watched, it hurries over the early batches, and leaves gaps in the trace.
+    pub(super) fn replay_watched(setup: Setup, log: Vec<Event>, mut watch: Option<Watch>) -> Result<Self> {
+        let problem = Arc::new(setup.settings.problem(&setup.features, true)?);
+        let corrections =
+            log.iter().flat_map(|event| if let Event::Correct(values) = event { &values[..] } else { &[] });
+        let last_correction = log.iter().rposition(|event| matches!(event, Event::Correct(_)));
+        let mut experiment = Self {
+            features: setup.features.clone(),
+            settings: setup.settings.clone(),
+            attempts: Attempts { earlier_models: setup.earlier_models, retirements: 0, additions: 0 },
+            retired: Vec::new(),
+            is_pristine: true,
+            engine: AnyEngine::start(&problem, &setup.settings, None)?.seeded(setup.seed),
+            check: setup.model_check.then(|| ModelCheck::new(&problem, setup.seed)).flatten(),
+            landings: Landings::default(),
+            ledger: Ledger::new(problem.arms.len()),
+            cells: Cells::default(),
+            budget: setup.settings.budget(),
+            extensions: 0,
+            tallies: vec![Tally::default(); problem.arms.len()],
+            received: 0,
+            history: Vec::new(),
+            absorbed: 0,
+            guiding: 0,
+            ending: None,
+            log: Vec::with_capacity(log.len()),
+            owners: Vec::new(),
+            corrections: corrections.copied().collect(),
+            trace: Vec::new(),
+            has_whole_trace: true,
+            is_stale: false,
+            earlier_notes: None,
+            problem,
+            setup,
+        };
+        let plans =
+            log.iter().filter(|it| matches!(it, Event::Ask { continues: false, .. } | Event::AskShares { .. })).count()
+                as u64;
+        for event in log {
+            let is_forgotten = !matches!(experiment.engine, AnyEngine::Sequential(_))
+                && experiment.ledger.planned_batches < plans - plans % MEMORY;
+            interrupt::spend(experiment.problem.arms.work())?;
+            if let AnyEngine::Batched(engine) = &mut experiment.engine {
+                engine.hurry(is_forgotten && watch.is_none())?;
+                experiment.has_whole_trace &= !is_forgotten || watch.is_some();
+            }
+            if let Event::Ask { size: Some(size), requests, .. } = &event {
+                require!(*size >= size_of(requests), "a batch is larger than its size");
+            }
+            // A proposal only moves the algorithm's own state along; the logged batch is the one that counts.
+            let proposal = match &event {
+                _ if is_forgotten || experiment.race().is_some() => None,
+                Event::Ask { size, requests, .. } => experiment.propose(size.map(|_| size_of(requests))).err(),
+                Event::AskShares { least_share, .. } => experiment.propose_shares(*least_share).err(),
+                _ => None,
+            };
+            proposal.filter(|error| *error == Error::Interrupted).map_or(Ok(()), Err)?;
+            experiment.apply(event)?;
+            experiment.ending.take_if(|_| last_correction.is_some_and(|at| at >= experiment.log.len()));
+            experiment.advance(false)?;
+            watch.iter_mut().try_for_each(|watch| watch(&experiment))?;
+        }
+        if let AnyEngine::Batched(engine) = &mut experiment.engine {
+            engine.hurry(false)?;
+        }
+        experiment.conclude(false)?;
+        Ok(experiment)
+    }
+}
