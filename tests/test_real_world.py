@@ -84,3 +84,10 @@ def test_a_formula_guides_more_options_than_a_matrix_has_columns():
     result = finish(fast.Experiment(arms, 2, 0.05, fast.Gaussian(1), seed=0), gaussian(arms @ [0, 5], 1, 0))
     assert (result.certified, result.assumes_model) == (True, False)
     assert result.answer > 2495
+
+
+def test_a_first_plate_covers_a_large_grid_evenly():
+    instance = fast.instances.factorial([16, 2, 3, 3, 2, 3])
+    counts = fast.Experiment(instance.arms, 0.1, 0.05, fast.Gaussian()).ask(96).counts
+    assert (counts @ instance.arms)[16:].min() >= 20
+    assert (counts @ instance.arms)[:16].max() <= 14

@@ -72,7 +72,14 @@ impl Plan {
         // The light arms' weight must go somewhere: keep as many of them as it would have paid for.
         let heavy = order.partition_point(|&arm| self.weights[arm] >= least);
         let light: f64 = order[heavy..].iter().map(|&arm| self.weights[arm]).sum();
-        order.truncate((heavy + (light * size as f64) as usize).clamp(1, size as usize));
+        let places = (heavy + (light * size as f64) as usize).clamp(1, size as usize);
+        // Among many arms of like weight the heaviest are much alike, so those that do not all fit are drawn by lot.
+        let sure = order.partition_point(|&arm| self.weights[arm] * size as f64 >= 1.0);
+        if !arms.is_diagonal() && order.get(places).is_some_and(|&arm| self.weights[arm] > 0.5 * self.weights[order[(sure + places) / 2]]) {
+            let seed = self.need.to_bits() ^ (size + earlier.iter().sum::<u64>());
+            order[sure..].sort_by_cached_key(|&arm| (phase(seed, arm) / self.weights[arm]).to_bits());
+        }
+        order.truncate(places);
 
         let mut kept = vec![0.0; arms.len()];
         order.iter().for_each(|&arm| kept[arm] = self.weights[arm]);
