@@ -110,6 +110,14 @@ def test_the_forecast_can_be_believed():
     assert_rate_at_most(80 * (1 - covered), 80, 0.2)
 
 
+def test_the_high_figure_is_never_below_the_forecast():
+    for seed in range(20):
+        experiment = fast.Experiment(np.eye(3), 2, 0.05, fast.Gaussian(), seed=seed)
+        arms = experiment.ask(12).arms
+        experiment.tell(arms, gaussian([60, 90, 60], 1, seed)(arms))
+        assert experiment.result().forecast <= experiment.result().forecast_high
+
+
 @pytest.mark.parametrize("options", [{}, {"question": fast.Top(2)}, {"algorithm": Batched(max_batches=3)}])
 def test_a_plan_agrees_with_the_experiment(options):
     means, arms = [1, 0.7, 0.3, 0], np.eye(4)

@@ -44,7 +44,7 @@ impl Batched {
         let lengths = (0..count).map(|_| start.clone().play_out(&self.draw_truth(&mut random)?, &mut random));
         let mut lengths = lengths.collect::<Result<Vec<f64>>>()?;
         lengths.sort_by(f64::total_cmp);
-        Ok(Some(Forecast { likely: OMISSIONS * lengths[count / 2], high: Some(lengths[count - 1]) }))
+        Ok(Some(Forecast { likely: OMISSIONS * lengths[count / 2], high: Some(OMISSIONS * lengths[count - 1]) }))
     }
 
     fn play_out(mut self, laws: &[Law], random: &mut Random) -> Result<f64> {
