@@ -4,6 +4,8 @@
 
 mod asking;
 mod changing;
+#[cfg(test)]
+mod check_tests;
 mod concluding;
 mod event;
 mod file;
