@@ -121,6 +121,7 @@ def test_save_refuses_to_replace_measurements_that_it_lacks(tmp_path):
     assert fast.Experiment.load(path) == second
 
 
+@pytest.mark.linux
 def test_save_refuses_odd_targets_and_syncs_the_folder(tmp_path, monkeypatch):
     experiment, path, synced = fast.Experiment(np.eye(2), 0, 0.1, fast.Gaussian(1)), tmp_path / "experiment.json", []
     monkeypatch.setattr("os.fsync", lambda handle: synced.append(os.fstat(handle).st_ino))
@@ -134,6 +135,7 @@ def test_save_refuses_odd_targets_and_syncs_the_folder(tmp_path, monkeypatch):
         experiment.save(tmp_path / "pipe", overwrite=True)
 
 
+@pytest.mark.linux
 def test_ctrl_c_during_a_long_tell_applies_nothing():
     code = """
     import signal
@@ -181,6 +183,30 @@ def test_version_1_files_open_whole():
     )
     rejected = fast.Experiment.load(FIXTURES / "version-1-rejected.json").result()
     assert (rejected.status, rejected.samples) == ("model-rejected", 5)
+
+
+def test_version_2_files_open_whole():
+    def opened(name):
+        experiment = fast.Experiment.load(FIXTURES / f"version-2-{name}.json")
+        return experiment, experiment.result()
+
+    revised, result = opened("revised")
+    rows = revised.to_frame()
+    assert (result.status, result.counts.tolist()) == ("running", [10, 8, 4, 5])
+    assert rows["corrected_from"].dropna().tolist() == [612.0]
+    assert [len(batch) for batch in revised.pending] == [3]
+    assert "lead" not in set(revised.ask(20).to_frame()["name"])
+
+    shares, result = opened("shares")
+    assert (result.status, result.counts.tolist(), len(shares.pending)) == ("running", [650, 402, 672], 1)
+
+    race, result = opened("race")
+    assert (result.status, result.samples, len(race.pending)) == ("running", 17, 1)
+    assert race.to_frame()["item"].iloc[0] == "question 0"
+
+    for name, chosen, samples in [("top", [3, 2], 12), ("above", [3, 2], 13), ("two-batches", [3], 32)]:
+        result = opened(name)[1]
+        assert (result.certified, list(result.chosen), result.samples) == (True, chosen, samples)
 
 
 class Bookkeeping(RuleBasedStateMachine):
