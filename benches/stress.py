@@ -1,10 +1,12 @@
 """Long checks that do not fit in the tests.
 
-python benches/stress.py fuzz SECONDS [SEED]   mutated saved files and odd constructor arguments
+python benches/stress.py fuzz SECONDS [SEED]   mutated saved files and sheets, and odd constructor arguments
 python benches/stress.py drift                 10⁹ rounds, against a fresh solve
 """
 
+import contextlib
 import faulthandler
+import io
 import json
 import random
 import sys
@@ -17,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import lepsbai_fast as fast
-from lepsbai_fast import reference
+from lepsbai_fast import _cli, reference
 
 FIXTURES = [
     json.loads(path.read_text()) for path in sorted((Path(__file__).parents[1] / "tests" / "fixtures").glob("*.json"))
@@ -68,6 +70,7 @@ def check(result: fast.Result) -> None:
         *result.estimate,
         *result.means,
         *result.limits.flat,
+        *result.gaps.flat,
         result.certified_eps,
         result.evidence or 0,
     ]
@@ -81,7 +84,7 @@ def exercise(experiment: fast.Experiment, rng: random.Random) -> None:
     for _ in range(6):
         if not experiment.done:
             batch = experiment.ask(rng.choice([1, 5, 40]))
-            experiment.tell(batch.arms, [scale * rng.randrange(2) for _ in batch.arms], batch)
+            experiment.tell(batch.arms, [scale * rng.randrange(2) for _ in batch.arms], batch, items=batch.items)
     check(experiment.result())
 
 
@@ -114,11 +117,15 @@ def fuzz_constructors(rng: random.Random, _: Path) -> None:
         "optimality": rng.choice(["additive", "multiplicative"]),
         "minimize": rng.random() < 0.3,
         "algorithm": rng.choice(["batched"] * 5 + list(fast.algorithms.BY_NAME)),
+        "question": rng.choice(
+            [fast.Best()] * 3 + [fast.Best(0), fast.Top(2), fast.Above(entry()), fast.Above(option=0)]
+        ),
         "max_samples": 300,
         "seed": 0,
     }
     answers = rng.choice([None, answers])
     if rng.random() < 0.5:
+        options |= {"exact_model": rng.random() < 0.5, "items": rng.choice([None, None, None, 1, 30])}
         exercise(fast.Experiment(arms, noise=noise, answers=answers, **options), rng)
     else:
         instance = fast.Instance(arms, [entry() for _ in range(d)], answers, noise)
@@ -127,9 +134,26 @@ def fuzz_constructors(rng: random.Random, _: Path) -> None:
         assert not np.isnan([bound.value, bound.lower, bound.greedy_value, *bound.weights]).any(), bound
 
 
+def fuzz_sheet(rng: random.Random, path: Path) -> None:
+    """A damaged worksheet is taken or refused, and a refusal changes nothing."""
+    experiment = fast.Experiment(fast.Options(["iron", "zinc", "tin"]), 1, 0.05, fast.Gaussian(), seed=0)
+    frame = experiment.ask(6).to_frame().assign(value=[rng.gauss(60, 3) for _ in range(6)])
+    experiment.save(path, overwrite=True)
+    text, before = bytearray(frame.to_csv(index=False, sep=rng.choice(",;\t")).encode()), path.read_bytes()
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(text))
+        mark = bytes([rng.choice(b',;.\n"\0\xff -e9')])
+        text[at : at + rng.randrange(4)] = rng.choice([mark, rng.randbytes(1), str(rng.choice(ODD)).encode()])
+    path.with_suffix(".csv").write_bytes(text)
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        code = _cli.main(["tell", str(path), str(path.with_suffix(".csv"))])
+    assert code == 0 or path.read_bytes() == before
+    check(fast.Experiment.load(path).result())
+
+
 def fuzz_case(seed: int, path: Path) -> str:
     try:
-        (fuzz_file if seed % 2 else fuzz_constructors)(random.Random(seed), path)
+        (fuzz_file, fuzz_constructors, fuzz_sheet)[seed % 3](random.Random(seed), path)
     except (ValueError, TypeError):
         return "refused"
     return "accepted"
