@@ -41,7 +41,9 @@ def live(instance: fast.Instance, eps: float, **options):
     means, rng = instance.arms @ instance.mu, np.random.default_rng(0)
 
     def work(seed: int) -> float:
-        experiment = fast.Experiment(instance.arms, eps, 1e-100, instance.noise, instance.answers, seed=seed, **options)
+        experiment = fast.Experiment(
+            instance.arms, eps, 1e-100, instance.noise, instance.answers, seed=seed, exact_model=True, **options
+        )
         for noise in rng.standard_normal(1000):
             arms = experiment.ask(1).arms
             experiment.tell(arms, means[arms] + noise)
@@ -58,12 +60,13 @@ def interfaces(instance: fast.Instance, eps: float) -> dict[str, object]:
     means, rng = instance.arms @ instance.mu, np.random.default_rng(0)
     coin = with_noise(instance, fast.Bernoulli())
 
-    def batched(problem: fast.Instance, **options):
-        return lambda seed: fast.run(problem, eps, 0.05, algorithm="batched", seed=seed, **options)
+    def batched(problem: fast.Instance, algorithm="batched", **options):
+        return lambda seed: fast.run(problem, eps, 0.05, algorithm=algorithm, seed=seed, **options)
 
     def measure(arms: np.ndarray) -> np.ndarray:
         return means[arms] + rng.standard_normal(len(arms))
 
+    scores = rng.random((1000, len(means))) < np.clip(0.5 + 0.3 * means, 0, 1)
     return {
         "lebai, Bernoulli: a round": rounds_of(coin, 1000, eps),
         "ask(1) and tell, lebai": live(instance, eps, algorithm="lebai"),
@@ -71,10 +74,24 @@ def interfaces(instance: fast.Instance, eps: float) -> dict[str, object]:
         "batched: a run": whole(batched(instance)),
         "batched, unknown σ: a run": whole(batched(instance, assume=fast.Gaussian())),
         "batched, Bernoulli: a run": whole(batched(coin)),
+        "batched, the formula only guides: a run": whole(
+            batched(fast.Instance(instance.arms, instance.mu), exact_model=False)
+        ),
+        "batched, three batches: a run": whole(batched(instance, fast.algorithms.Batched(max_batches=3))),
+        "batched, Top(3): a run": whole(batched(instance, question=fast.Top(3))),
+        "batched, Above(0.5): a run": whole(batched(instance, question=fast.Above(0.5))),
+        "a race on 1,000 items": whole(batched(fast.Instance.from_scores(scores))),
         "a run and its certified_eps and limits": whole(lambda seed: batched(instance)(seed).__getstate__()),
         "identify": whole(
             lambda seed: fast.identify(
-                measure, instance.arms, 5 * eps, 0.05, instance.noise, answers=instance.answers, seed=seed
+                measure,
+                instance.arms,
+                5 * eps,
+                0.05,
+                instance.noise,
+                answers=instance.answers,
+                exact_model=True,
+                seed=seed,
             )
         ),
         "characteristic_time": whole(lambda _: fast.characteristic_time(instance, eps)),

@@ -65,7 +65,7 @@ def corn(folder: Path) -> Replay:
         (plots.crop - rows @ mu).to_numpy() * np.sqrt(len(rows) / (len(rows) - len(mu))),
         arms.features @ mu,
     )
-    options = {"noise": fast.Gaussian(), "answers": answers}
+    options = {"noise": fast.Gaussian(), "answers": answers, "exact_model": True}
     return Replay(
         arms,
         arms.features_of(answers) @ mu,
@@ -117,9 +117,6 @@ def rows(folder: Path):
         "corn: 57 doses, 81 answers, ε = 5 bu/acre": [corn(folder)] * RUNS,
         "reactions: 12 conditions, no formula, ε = 2 points": [reactions(folder, conditions, False, 2)] * RUNS,
         "the same, main effects": [reactions(folder, conditions, True, 2)] * RUNS,
-        "reactions: 276 conditions, no formula, ε = 2 points": [reactions(folder, [*conditions, "additive"], False, 2)]
-        * (RUNS // 4),
-        "the same, main effects ": [reactions(folder, [*conditions, "additive"], True, 2)] * RUNS,
         "headlines: 200 tests, ε = 10%": headlines(folder),
     }
     for label, replays in experiments.items():

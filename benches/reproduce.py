@@ -37,7 +37,12 @@ LABELS = {
 }
 
 # From the slides of Jourdan and Degenne (2021), and for δ = 0.01 from Jourdan's thesis (2024), tables 7.1 and 8.1.
-BY_RECOMMENDATION = {"lebai": (264, 242), "eps-tas": (252, 235), "fixed": (256, 238), "uniform": (309, 284)}
+BY_RECOMMENDATION = {
+    "lebai": (264, 244, 242),
+    "eps-tas": (252, 235, 235),
+    "fixed": (256, 238, 238),
+    "uniform": (309, 284, 284),
+}
 PULLS = {
     "lebai": (71, 155, 17, 3, 246),
     "lingame": (74, 153, 36, 8, 271),
@@ -102,9 +107,9 @@ def recommendation_rules(bound: float) -> None:
     rows = [
         [
             LABELS[name],
-            *(beside(studies[name, rule], value) for rule, value in zip(rules, (greedy, None, furthest), strict=True)),
+            *(beside(studies[name, rule], value) for rule, value in zip(rules, published, strict=True)),
         ]
-        for name, (greedy, furthest) in BY_RECOMMENDATION.items()
+        for name, published in BY_RECOMMENDATION.items()
     ]
     table(["arms e₁, e₂", *rules], [*rows, [LABELS["batched"], "", "", beside(study("basis", "batched"), None)]])
     labelled = {f"{LABELS[name]}, {rule}": value for (name, rule), value in studies.items()}

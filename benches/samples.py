@@ -1,11 +1,10 @@
-"""The mean samples of Batched: against LεBAI, with σ unknown, and with few or fixed batches."""
+"""The mean samples of Batched: against LεBAI, and with σ unknown."""
 
 from timing import table  # isort: skip
 
 import numpy as np
 
 import lepsbai_fast as fast
-from lepsbai_fast.algorithms import Batched
 
 RUNS = 4000
 HARD, MULTIPLICATIVE = fast.instances.hard(), {"optimality": "multiplicative"}
@@ -69,16 +68,6 @@ def unknown_sigma():
         yield label, *cells
 
 
-def rationed():
-    for algorithm in [*(Batched(max_batches=most) for most in (1, 2, 3, 5, 10)), Batched(batch_size=96)]:
-        studies = [
-            fast.simulate(instance, eps, delta, RUNS // 4, algorithm=algorithm, seed=3)
-            for instance, eps, delta, _ in (PROBLEMS["ten unit vectors"], PROBLEMS["sphere(12, 20)"])
-        ]
-        yield f"`{algorithm}`", *(f"{study.mean:,.0f}, {study.stopped.mean():.0%} stop" for study in studies)
-
-
 if __name__ == "__main__":
     table(["instance", "ε, δ", "T·ln(1/δ)", "Batched", "batches", "LεBAI, proved"], against_lebai())
     table(["unknown σ over known", "δ = 0.1", "δ = 0.001", "δ = 1e-6"], unknown_sigma())
-    table(["options", "ten unit vectors", "sphere(12, 20)"], rationed())
