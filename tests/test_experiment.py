@@ -331,6 +331,7 @@ def test_an_old_log_does_not_slow_the_evidence():
     assert guided.mean() <= plain.mean() + 3 * np.sqrt((plain.var() + guided.var()) / 100)
 
 
+@pytest.mark.linux
 def test_a_signal_during_ask_changes_nothing_and_cannot_hang():
     code = """
         import copy, signal

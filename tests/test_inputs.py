@@ -1,7 +1,6 @@
 """Inputs that break tools like this one, through `run` and `simulate`."""
 
 import copy
-import os
 import pickle
 import re
 import subprocess
@@ -269,7 +268,7 @@ def test_a_study_depends_on_its_seed_alone(algorithm):
     np.testing.assert_array_equal(study(7, 2).replay(41).counts, study(7, 1).counts[41])
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.linux
 def test_simulate_fork_simulate():
     code = """
         import os
@@ -359,7 +358,7 @@ def test_what_fuzzing_found(seed, tmp_path):
     assert stress.fuzz_case(seed, tmp_path / "saved.json") in ("accepted", "refused")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.linux
 @pytest.mark.parametrize(
     "call",
     [
@@ -375,6 +374,7 @@ def test_what_fuzzing_found(seed, tmp_path):
         "open(path, 'wb').truncate(2**31); fast.Experiment.load(path)",
     ],
 )
+@pytest.mark.linux
 def test_input_past_a_limit_is_refused_within_little_memory_and_time(call, tmp_path):
     code = f"""
         import resource, sys
@@ -389,7 +389,7 @@ def test_input_past_a_limit_is_refused_within_little_memory_and_time(call, tmp_p
     assert re.search("limit|too many", python(code, tmp_path / "huge.json"))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.linux
 def test_importing_reserves_little_address_space():
     code = """
         import resource, numpy

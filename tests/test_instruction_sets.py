@@ -32,7 +32,7 @@ def test_it_agrees_with_the_baseline(cap, monkeypatch):
         np.testing.assert_allclose(ours, theirs, rtol=1e-7)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="huge pages are Linux's")
+@pytest.mark.linux
 def test_import_leaves_huge_pages_alone():
     def setting(code):
         code += "; print([line for line in open('/proc/self/status') if 'THP' in line])"

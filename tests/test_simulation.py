@@ -158,6 +158,7 @@ def test_a_progress_bar_shows_only_when_wanted(capfd):
     assert "/100 runs" in capfd.readouterr().err
 
 
+@pytest.mark.linux
 def test_memory_does_not_grow_with_the_rounds():
     code = """
         import resource
@@ -198,6 +199,7 @@ def recording(executor):
     return futures
 
 
+@pytest.mark.linux
 def test_a_process_pool(expected):
     with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
         assert long_study(executor=pool) == expected
@@ -208,6 +210,7 @@ def test_a_process_pool(expected):
         killer.join()
 
 
+@pytest.mark.linux
 def test_a_dask_cluster(expected):
     options = {
         "n_workers": 2,
