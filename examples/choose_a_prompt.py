@@ -1,4 +1,4 @@
-"""The best of 24 prompts, graded from 0 to 10. The formula lets each grade inform many prompts."""
+"""The best of 24 prompts on a list of 2,000 questions, for a small share of a full run."""
 
 import itertools
 
@@ -8,20 +8,22 @@ import pandas as pd
 import lepsbai_fast as fast
 
 effects = {
-    "tone": {"terse": 0.0, "friendly": 0.3, "formal": -0.4},
-    "examples": {"none": 0.0, "one": 0.8, "three": 1.2, "ten": 0.7},
-    "reasoning": {"direct": 0.0, "step by step": 0.9},
+    "tone": {"terse": 0.0, "friendly": 0.2, "formal": -0.2},
+    "examples": {"none": 0.0, "one": 0.3, "three": 0.5, "ten": 0.3},
+    "reasoning": {"direct": 0.0, "step by step": 0.4},
 }
 prompts = pd.DataFrame(itertools.product(*effects.values()), columns=list(effects))
-quality = 5 + sum(prompts[part].map(values) for part, values in effects.items()).to_numpy()
-grader = np.random.default_rng(0)
+questions = [f"question {number}" for number in range(2000)]
+
+rng = np.random.default_rng(0)
+skill = sum(prompts[part].map(values) for part, values in effects.items()).to_numpy()
+is_right = skill[:, None] + rng.normal(0, 0.5, (24, 2000)) > rng.normal(0.5, 1, 2000)
 
 
-def grade(arms: np.ndarray) -> np.ndarray:
-    """Stands in for running each prompt on a freshly drawn question, and grading the reply."""
-    return grader.binomial(10, quality[arms] / 10)
+def grade(arms: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Stands in for running prompts.iloc[arm] on questions[item], and marking the reply."""
+    return is_right[arms, items]
 
 
-options = fast.Options(prompts, "tone + examples + reasoning")
-result = fast.identify(grade, options, eps=0.2, delta=0.05, noise=fast.Bounded(0, 10), seed=0)
+result = fast.identify(grade, fast.Options(prompts), 0.01, 0.05, fast.Bernoulli(), items=questions, seed=0)
 print(result.message)

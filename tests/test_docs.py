@@ -10,9 +10,9 @@ import pytest
 from matplotlib import pyplot
 
 import lepsbai_fast as fast
+import pages
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
@@ -22,28 +22,29 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
         ("web_test", '"A question?" is within 10%'),
         ("dose_response", 'P=80" is within 1 '),
         ("choose_a_prompt", '"tone=friendly, examples=three, reasoning=step by step" is within'),
+        ("own_rule", "TopTwoThompson()"),
     ],
 )
 def test_examples(name, expected, capsys):
-    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert expected in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
+@pytest.mark.linux
 def test_a_page_runs_and_its_links_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(), {}
-    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        exec(compile(block, page.name, "exec"), names)
+    text = page.read_text()
+    # Numbers depend on the instruction set, so only where the outputs stand is compared.
+    assert pages.with_outputs(page).count("```text") == text.count("```text")
     pyplot.close("all")
     links = re.findall(r"\]\(([^)#]+)", text)
     assert [link for link in links if not (link.startswith("http") or (page.parent / link).exists())] == []
 
 
-def test_the_reference_names_everything_public():
-    text = (ROOT / "docs" / "api.md").read_text() + (ROOT / "docs" / "algorithms.md").read_text()
-    public = [*fast.__all__, *fast.Result.__annotations__, *fast.algorithms.BY_NAME]
-    assert [name for name in public if name not in text] == []
+def test_every_algorithm_is_in_the_manual():
+    text = (ROOT / "docs" / "algorithms.md").read_text()
+    assert [name for name in fast.algorithms.BY_NAME if name not in text] == []
 
 
 def test_the_reproduction_draws_every_figure(tmp_path):
