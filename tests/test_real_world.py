@@ -91,3 +91,15 @@ def test_a_first_plate_covers_a_large_grid_evenly():
     counts = fast.Experiment(instance.arms, 0.1, 0.05, fast.Gaussian()).ask(96).counts
     assert (counts @ instance.arms)[16:].min() >= 20
     assert (counts @ instance.arms)[:16].max() <= 14
+
+
+def test_a_thin_budget_ends_on_the_leaders_and_not_on_the_formulas_design():
+    arms = fast.instances.factorial([6, 5, 4]).arms
+    shares = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        means = arms @ rng.normal(0, 0.3, arms.shape[1]) + rng.normal(0, 0.15, len(arms))
+        experiment = fast.Experiment(arms, 0.05, 0.05, fast.Gaussian(1), max_samples=600, seed=seed)
+        counts = finish(experiment, gaussian(means, 1, seed)).counts
+        shares.append(np.sort(counts)[-12:].sum() / 600)
+    assert np.mean(shares) > 0.35

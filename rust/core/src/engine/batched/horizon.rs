@@ -31,6 +31,10 @@ impl Batched {
         }
         self.pool.goal = problem.goal.scaled(scale);
         let Some(room) = self.room().filter(|&room| room > 0) else { return Ok(()) };
+        let each = (room + self.pool.total) as f64 / problem.arms.len() as f64;
+        if problem.formula().is_some() && each < self.config.tuning.thin_count {
+            return Ok(());
+        }
         let surveyor = self.surveyor.get_or_insert_with(|| {
             let mut planner = self.planner.clone();
             planner.forget();

@@ -91,7 +91,8 @@ pub struct Batched {
     ending: Option<Arc<Ending>>,
     aim: Option<Aim>,
     verdict: Option<Claim>,
-    /// Batched under the guide's formula. It plans until its own test stops, or the formula is doubted.
+    /// Batched under the guide's formula. It plans until its own test stops, the formula is doubted, or its share of a
+    /// budget is spent.
     scout: Option<Box<Batched>>,
     has_scout_stopped: bool,
     /// While a log is replayed, the claims need not follow every batch.
@@ -428,7 +429,9 @@ impl Engine for Batched {
             scout.absorb(samples, origin)?;
             self.has_scout_stopped = scout.verdict.is_some();
         }
-        self.scout.take_if(|_| self.has_scout_stopped || self.pool.guide.is_doubted);
+        let done = self.pool.total as f64;
+        let is_late = self.room().is_some_and(|room| done >= self.config.tuning.scout_share * (done + room as f64));
+        self.scout.take_if(|_| self.has_scout_stopped || self.pool.guide.is_doubted || is_late);
         self.review()
     }
 

@@ -33,6 +33,10 @@ tuning! {
     halfway_glr = 0.5,
     /// Under a guide, rivals that are behind by this many standard errors wait while any is not.
     doubt = 1.0,
+    /// The scout plans at most this share of a budget, since it cannot tell apart arms that the formula gets wrong.
+    scout_share = 0.5,
+    /// Under a guide, a budget of fewer values than this for each arm certifies little, so it goes to the pick.
+    thin_count = 12.0,
     /// With a σ for each arm, a batch is at least this share of the samples so far, unless it needs fewer.
     studentised_growth = 0.25,
     /// With a σ for each arm, the fewest values of an arm in a batch; and the same if the budget falls short.
