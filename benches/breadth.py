@@ -68,7 +68,7 @@ def interfaces(instance: fast.Instance, eps: float) -> dict[str, object]:
 
     scores = rng.random((1000, len(means))) < np.clip(0.5 + 0.3 * means, 0, 1)
     return {
-        "lebai, Bernoulli: a round": rounds_of(coin, 1000, eps),
+        "lebai, Bernoulli: a round": rounds_of(coin, 1000, eps, algorithm="lebai"),
         "ask(1) and tell, lebai": live(instance, eps, algorithm="lebai"),
         "ask(1) and tell, batched": live(instance, eps),
         "batched: a run": whole(batched(instance)),

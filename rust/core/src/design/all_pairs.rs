@@ -75,6 +75,10 @@ impl AllPairs<'_> {
     pub fn design(&self, enough: impl Fn(f64) -> usize) -> Result<(Vector, f64)> {
         let mut allowed = Vector::filled(self.problem.arms.len(), 1.0);
         let (mut pairs, _) = self.worst(&allowed)?;
+        // The leaders' worst rivals are often all one answer, so a ring brings every leader in from the start.
+        if (2..=8 * self.problem.dimension()).contains(&self.leaders.len()) {
+            pairs.extend(self.leaders.iter().copied().zip(self.leaders.iter().copied().cycle().skip(1)));
+        }
         let mut best = self.solve(&mut pairs, &allowed)?;
         let limit = LEEWAY * best.1;
         loop {
