@@ -33,7 +33,7 @@ class Case:
     size: int | None = None
     runs: int = 1000
 
-    def given(self, **options) -> "Case":
+    def given(self, **options) -> Case:
         return replace(self, options=self.options | options)
 
     def finish(self, experiment: fast.Experiment, rng: np.random.Generator) -> fast.Result:

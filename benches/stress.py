@@ -154,7 +154,7 @@ def fuzz_sheet(rng: random.Random, path: Path) -> None:
 def fuzz_case(seed: int, path: Path) -> str:
     try:
         (fuzz_file, fuzz_constructors, fuzz_sheet)[seed % 3](random.Random(seed), path)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return "refused"
     return "accepted"
 

@@ -60,7 +60,7 @@ def _cells(columns: Columns, digits: int) -> list[Sequence[str]]:
 def text_table(columns: Columns) -> str:
     rows = _cells(columns, 6)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
 
 
 def html_table(caption: str, columns: Columns, digits: int = 6) -> str:

@@ -51,7 +51,7 @@ def formula_errors(formula: str, side: str, columns: Columns) -> Iterator[Any]:
             # Formulaic only warns of a level that the arms lack, and then encodes it as the baseline.
             warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
             yield formulaic
-    except (ImportError, MemoryError):
+    except ImportError, MemoryError:
         raise
     except Exception as error:  # A formula is code, and can raise anything.
         cause = " ".join(re.sub(r"\x1b\[[\d;]*m|[⧛⧚]", "", str(error)).split())

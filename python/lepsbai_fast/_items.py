@@ -18,7 +18,7 @@ class Items:
     labels: list[Cell] | None = None
 
     @classmethod
-    def of(cls, items: Any) -> "Items":
+    def of(cls, items: Any) -> Items:
         if isinstance(items, REAL):
             return cls(whole("items", items, 1))
         if isinstance(items, str | bytes | set) or not isinstance(items, Iterable) or hasattr(items, "columns"):

@@ -24,7 +24,7 @@ class Guarantee(NamedTuple):
     """A simulation's model is exact by construction, so only a live one says that it assumes this."""
 
     @classmethod
-    def of(cls, settings: str, is_live: bool) -> "Guarantee":
+    def of(cls, settings: str, is_live: bool) -> Guarantee:
         given = json.loads(settings)
         eps, delta, minimize, question = (given[key] for key in ("eps", "delta", "minimize", "question"))
         return cls(
@@ -35,17 +35,17 @@ class Guarantee(NamedTuple):
         return f"{100 * gap:.3g}%" if self.relative else f"{gap:.3g}"
 
 
-def _label(result: "Result", answer: int) -> str:
+def _label(result: Result, answer: int) -> str:
     return f"answer {answer}" if result.name is None else f'"{result._name(answer)}"'
 
 
-def _listed(result: "Result") -> str:
+def _listed(result: Result) -> str:
     labels, rest = [_label(result, answer) for answer in result.chosen[:_LISTED]], len(result.chosen) - _LISTED
     *first, last = [*labels, f"{rest:,} more"] if rest > 0 else labels or ["none"]
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def claim(result: "Result", guarantee: Guarantee, eps: float) -> str:
+def claim(result: Result, guarantee: Guarantee, eps: float) -> str:
     """What is said of the chosen answers at `eps`."""
     question, amount = guarantee.question, guarantee.amount(eps)
     if question["kind"] == "top":
@@ -64,7 +64,7 @@ def claim(result: "Result", guarantee: Guarantee, eps: float) -> str:
     return f"{pick} is {standing}"
 
 
-def risk(result: "Result", guarantee: Guarantee) -> str:
+def risk(result: Result, guarantee: Guarantee) -> str:
     earlier_models, retirements, additions = result._attempts
     text = f"wrong at most {min(100 * guarantee.delta * (1 + retirements) * (1 + additions), 100):.3g}% of the time"
     if causes := [cause for cause, count in [("retired", retirements), ("added", additions)] if count]:
@@ -73,7 +73,7 @@ def risk(result: "Result", guarantee: Guarantee) -> str:
     return text + (", if the model is exact" if guarantee.is_live and result.assumes_model else "")
 
 
-def _scope(result: "Result", guarantee: Guarantee) -> list[str]:
+def _scope(result: Result, guarantee: Guarantee) -> list[str]:
     if guarantee.items is not None:
         count = guarantee.items["count"]
         about = "the source of the items" if guarantee.items["population"] else f"these {count:,} items"
@@ -87,7 +87,7 @@ def rounded(count: float) -> str:
     return f"{float(f'{count:.2g}'):,.0f}"
 
 
-def _standing(result: "Result", guarantee: Guarantee) -> list[str]:
+def _standing(result: Result, guarantee: Guarantee) -> list[str]:
     parts = [f"{'The budget ran out' if result.status == 'budget' else 'Running'} after {result.samples:,} samples."]
     unknown, is_bounded = ~result.estimable, math.isfinite(result.certified_eps)
     if result.samples and unknown.all() and not is_bounded:
@@ -108,7 +108,7 @@ def _standing(result: "Result", guarantee: Guarantee) -> list[str]:
     return parts
 
 
-def message(result: "Result", guarantee: Guarantee) -> str:
+def message(result: Result, guarantee: Guarantee) -> str:
     if result.status == "model-rejected":
         parts = [f"No certificate after {result.samples:,} samples."]
     elif result.status == "stopped":

@@ -50,6 +50,6 @@ def read_notes(notes: str, side: str, rows: int) -> Noted:
                 tuple(map(tuple, index["levels"])), tuple(key and str(key) for key in index["keys"])
             )
             return Noted(columns, labels or None, saved.get("formula"), dict(saved.get("categorical", {})))
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+    except AttributeError, KeyError, TypeError, ValueError, RecursionError:
         pass
     raise ValueError(f"the saved experiment is damaged: its table of {side} is malformed")

@@ -53,7 +53,7 @@ class Options(Value):
         """The names of the columns of `features`."""
         return list(self.names) if self.formula is None else list(self._matrix().columns)
 
-    def features_of(self, answers: "Options") -> Floats:
+    def features_of(self, answers: Options) -> Floats:
         """Other rows, in the coordinates of these.
 
         Args:
@@ -76,7 +76,7 @@ class Options(Value):
     def _matrix(self) -> Any:
         return model_matrix(self.formula or "", self.columns, self._categorical)
 
-    def _followed_by(self, more: "Options", formula: str | None) -> "Options":
+    def _followed_by(self, more: Options, formula: str | None) -> Options:
         """These rows and then `more`, under `formula`."""
         given = dict(more.columns)
         if len(self.columns) == len(given) == 1:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from ._message import Guarantee, message
 from ._value import Value
 
 _SHOWN_ROWS = 20
-T = TypeVar("T")
 
 
 class Names(NamedTuple):
@@ -73,7 +72,7 @@ class Result(Value):
         self._report, self._names, self._guarantee, self._past = report, names, guarantee, past
         self._fields: dict[str, Any] = {}
 
-    def _read(self, read: Callable[[_core.Report], T]) -> T:
+    def _read[T](self, read: Callable[[_core.Report], T]) -> T:
         """A field of the report, worked out once."""
         if read.__name__ not in self._fields:
             value = read(self._report)

@@ -159,7 +159,7 @@ def _spread(chunks: Sequence[Chunk], executor: Executor, watch: Watch) -> dict[s
     except BrokenExecutor:
         warnings.warn("the executor broke; the rest of the study runs in this process", stacklevel=3)
     except BaseException:
-        # A broken pool fails its own futures, and cancelling them meanwhile can hang Python 3.11 at exit.
+        # A broken pool fails its own futures, so only other errors cancel them.
         for future in futures:
             future.cancel()
         raise

@@ -11,7 +11,7 @@ from ._own_rule import State
 
 Start = Literal["all", "basis"]
 
-BY_NAME: dict[str, type["Algorithm"]] = {}
+BY_NAME: dict[str, type[Algorithm]] = {}
 
 
 class _Options:
@@ -367,7 +367,7 @@ class RAGE(_Exact, name="rage"):
     _original_start = "basis"
 
 
-def resolve(algorithm: "str | Algorithm") -> Algorithm:
+def resolve(algorithm: str | Algorithm) -> Algorithm:
     """The object for a name, with its default options."""
     if isinstance(algorithm, Algorithm):
         return algorithm

@@ -20,7 +20,7 @@ class Model:
 
     def design(self, weights: Floats) -> Floats:
         """V_w."""
-        return (self.arms.T * weights) @ self.arms
+        return np.asarray((self.arms.T * weights) @ self.arms)
 
     def estimate(self, counts: Floats, sums: Floats) -> Floats:
         """μ̂."""
@@ -35,7 +35,7 @@ class Model:
 
     def margins(self, mu: Floats, answer: int) -> Floats:
         """g for each rival."""
-        return self.directions(answer) @ mu + (0.0 if self.multiplicative else self.eps)
+        return np.asarray(self.directions(answer) @ mu + (0.0 if self.multiplicative else self.eps))
 
     def greedy(self, mu: Floats) -> int:
         return int(np.argmax(self.answers @ (-mu if self.minimize else mu)))
