@@ -49,7 +49,9 @@ def characteristic_time(
         >>> round(fast.characteristic_time(fast.Instance(np.eye(2), [1, 0]), eps=0).value, 3)
         8.0
     """
-    settings = Settings(eps, 0.5, optimality, minimize, "uniform", "heuristic-loglog", "greedy", None, None)
+    settings = Settings(
+        eps, 0.5, optimality, minimize, algorithm="uniform", threshold="heuristic-loglog", recommend="greedy"
+    )
     simulation = _core.Simulation(check_instance(instance)._core, instance._encode(settings), False)
     time = CharacteristicTime(*simulation.characteristic_time(number("tolerance", tolerance)))
     if time.value > time.lower * (1 + 1.01 * tolerance):

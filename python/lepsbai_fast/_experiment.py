@@ -1,9 +1,10 @@
 """A live experiment: μ is unknown, and the measurements are the user's."""
 
 import copy
+import inspect
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,10 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._batch import Batch, worksheet
-from ._checks import Floats, Integers, flag, floats, integers, number, optional_whole, seed_or_random, whole
+from ._batch import Batch
+from ._checks import Floats, Integers, flag, integers, number, optional_whole, seed_or_random, whole
 from ._display import frame
 from ._files import read_limited, write_atomically
+from ._history import measurements, past
 from ._items import Items
 from ._labels import ArmLabels, Fits
 from ._message import Guarantee
@@ -24,9 +26,9 @@ from ._notes import read_notes, write_notes
 from ._options import Options
 from ._own_rule import drive
 from ._questions import BEST, Question
-from ._remodel import check_same_order, kept_answers, stacked_numbers
+from ._remodel import check_same_order, kept_answers, with_more_options, with_more_sigmas
 from ._replies import Rows, are_indexes, check_paired, is_ready, is_table, measured, per_arm, read_sheet
-from ._result import Names, Past, Result
+from ._result import Names, Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from ._tables import answers_table, arms_table
 from ._value import Value
@@ -91,9 +93,7 @@ class Experiment(Value):
         items: int | Iterable[Any] | None = None,
         population: bool = False,
     ) -> None:
-        settings = Settings(
-            eps, delta, optimality, minimize, algorithm, threshold, recommend, None, max_samples, exact_model, question
-        )
+        settings = Settings.among({**locals(), "assume": None, "stop": True})
         own, known = arms_table(arms, answers is not None)
         choices, shared = answers_table(answers, arms), None if items is None else Items.of(items)
         if flag("population", population) and shared is None:
@@ -108,6 +108,11 @@ class Experiment(Value):
         options = settings.encode(noise, known, named, race), flag("model_check", model_check), seed_or_random(seed)
         core = _core.Experiment(own, choices, *options, write_notes(arms, answers, known.index, shared))
         self._adopt(core, getattr(arms, "formula", None), algorithm if isinstance(algorithm, Rule) else None)
+
+    @classmethod
+    def _among(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the `locals()` of a call that has an argument for each of this class's."""
+        return cls(**{name: arguments[name] for name in _PARAMETERS})
 
     def _adopt(self, core: _core.Experiment, formula: str | None, rule: Rule | None) -> Self:
         """`formula` is one that the user gave in this process, and so may be run."""
@@ -353,40 +358,9 @@ class Experiment(Value):
             >>> experiment.add_options(["yellow"])
         """
         before, kept, notes, settings = self._core.setup()
-        sigmas = json.loads(settings)["noise"].get("sigma")
-        answers: Any = None
-        if before.names is None:
-            arms = stacked_numbers(before, options)
-            answers = kept and stacked_numbers(kept, options)
-        else:
-            more, noted = (
-                options if isinstance(options, Options) else Options(options),
-                read_notes(notes, "arms", len(before)),
-            )
-            if noted.formula not in (None, more.formula or self._formula) or (more.formula and not noted.formula):
-                raise ValueError(
-                    f"options must be fast.Options(table, {noted.formula!r}); a saved formula is never run unasked"
-                )
-            arms = Options._of(noted.columns, None, before.names, noted.categorical)._followed_by(more, noted.formula)
-            if kept is not None:
-                if kept.names is None:
-                    raise ValueError("options cannot be added to answers that were given as numbers")
-                shared = Options._of(
-                    {key: more.columns[key] for key in self._choices.columns if key in more.columns} or more.columns,
-                    None,
-                    list(more.names),
-                    {},
-                )
-                answers = Options._of(self._choices.columns, None, kept.names, {})._followed_by(shared, None)
+        arms, answers = with_more_options(before, kept, notes, options, self._formula, self._choices.columns)
         own, _ = arms_table(arms, answers is not None)
-        noise = None
-        if sigmas is not None and (len(sigmas) > 1 or sigma is not None):
-            if sigma is None:
-                raise ValueError("sigma is needed for the new options, since each arm has its own")
-            added = np.broadcast_to(floats("sigma", sigma, 1), len(own) - len(before))
-            noise = json.dumps(encode_noise("sigma", Gaussian(np.r_[np.broadcast_to(sigmas, len(before)), added])))
-        elif sigma is not None:
-            raise ValueError("sigma is given, but this experiment's noise has no declared sigma")
+        noise = with_more_sigmas(settings, sigma, len(before), len(own) - len(before))
         self._core.add_options(own, answers_table(answers, arms), noise, write_notes(arms, answers, None, self._items))
         self._adopt(self._core, getattr(arms, "formula", None), self._rule)
 
@@ -448,7 +422,7 @@ class Experiment(Value):
             >>> list(experiment.to_frame())
             ['batch', 'arm', 'slot', 'name', 'value']
         """
-        return frame(_measurements(self._core, self._known, self._items), library)
+        return frame(measurements(self._core, self._known, self._items), library)
 
     def result(self, trace: bool = False) -> Result:
         """Where things stand now. It does not change with later data.
@@ -461,7 +435,7 @@ class Experiment(Value):
             'Running after 0 samples.'
         """
         report, mark = self._core.report(flag("trace", trace))
-        return Result(report, self._names, self._guarantee, partial(_past, self._core, mark, self._known, self._items))
+        return Result(report, self._names, self._guarantee, partial(past, self._core, mark, self._known, self._items))
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes one JSON file, atomically.
@@ -520,19 +494,7 @@ class Experiment(Value):
         return self.result()._repr_html_()
 
 
-def _measurements(core: _core.Experiment, known: ArmLabels, items: Items | None) -> dict[str, Any]:
-    columns = core.measurements()
-    ids = {key: columns.pop(key) for key in ("batch", "arm", "slot")}
-    used = {"value": True, "count": (columns["count"] > 1).any()}
-    values = {key: column for key, column in columns.items() if used.get(key, not np.isnan(column).all())}
-    return worksheet(known, items, ids, values)
-
-
-def _past(core: _core.Experiment, mark: int, known: ArmLabels, items: Items | None) -> Past:
-    """The log only grows, so its first `mark` events are the experiment as a result saw it."""
-    then, progress, is_checked = core.as_it_was(mark)
-    arms, _, notes, _ = core.setup()
-    return Past(progress, _measurements(then, known, items), read_notes(notes, "arms", len(arms)).formula, is_checked)
+_PARAMETERS = tuple(inspect.signature(Experiment).parameters)
 
 
 def _numbers(table: _core.Table) -> Floats:

@@ -75,18 +75,7 @@ def identify(
     """
     if not callable(measure):
         raise TypeError(f"measure is {measure!r}; it must be a function")
-    options = answers, optimality, minimize, algorithm, model_check, max_samples, seed, threshold, recommend
-    experiment = Experiment(
-        arms,
-        eps,
-        delta,
-        noise,
-        *options,
-        exact_model=exact_model,
-        question=question,
-        items=items,
-        population=population,
-    )
+    experiment = Experiment._among(locals())
     if path is not None and Path(path).exists():
         experiment = _resumed(Experiment.load(path), experiment, max_samples)
     with progress_bar(0, "samples", progress) as watch:

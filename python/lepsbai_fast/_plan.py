@@ -143,18 +143,7 @@ def plan(
         True
     """
     start, seed, runs = time.monotonic(), seed_or_random(seed), optional_whole("runs", runs, 1)
-    options = answers, optimality, minimize, algorithm, model_check, max_samples, seed, threshold, recommend
-    experiment = Experiment(
-        arms,
-        eps,
-        delta,
-        noise,
-        *options,
-        exact_model=exact_model,
-        question=question,
-        items=items,
-        population=population,
-    )
+    experiment = Experiment._among(locals())
     guess: dict[str, Any] = {
         "means": _means(means, noise, experiment),
         "sigmas": _sigmas(sigma, noise, experiment),

@@ -1,5 +1,6 @@
 """The options and the answers of an experiment, carried over to another model or to more rows."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from . import _core
 from ._cells import Columns, shown
 from ._checks import floats
 from ._labels import ArmLabels
+from ._noise import Gaussian, encode_noise
+from ._notes import read_notes
 from ._options import Options
 from ._tables import answers_table
 
@@ -59,7 +62,41 @@ def kept_answers(
     return None, kept
 
 
-def stacked_numbers(old: _core.Table, new: Any) -> Any:
+def with_more_options(
+    before: _core.Table, kept: _core.Table | None, notes: str, new: Any, formula: str | None, old_answers: Columns
+) -> tuple[Any, Any]:
+    """The arms `before` and the answers `kept`, followed by the `new` options. Only `formula` may be run."""
+    if before.names is None:
+        return _stacked_numbers(before, new), kept and _stacked_numbers(kept, new)
+    more, noted = new if isinstance(new, Options) else Options(new), read_notes(notes, "arms", len(before))
+    if noted.formula not in (None, more.formula or formula) or (more.formula and not noted.formula):
+        raise ValueError(
+            f"options must be fast.Options(table, {noted.formula!r}); a saved formula is never run unasked"
+        )
+    arms = Options._of(noted.columns, None, before.names, noted.categorical)._followed_by(more, noted.formula)
+    if kept is None:
+        return arms, None
+    if kept.names is None:
+        raise ValueError("options cannot be added to answers that were given as numbers")
+    columns = {key: more.columns[key] for key in old_answers if key in more.columns} or more.columns
+    shared = Options._of(columns, None, list(more.names), {})
+    return arms, Options._of(old_answers, None, kept.names, {})._followed_by(shared, None)
+
+
+def with_more_sigmas(settings: str, sigma: Any, old_arms: int, new_arms: int) -> str | None:
+    """The encoded noise once the new arms have this `sigma`; None if it stays."""
+    sigmas = json.loads(settings)["noise"].get("sigma")
+    if sigma is None:
+        if sigmas is not None and len(sigmas) > 1:
+            raise ValueError("sigma is needed for the new options, since each arm has its own")
+        return None
+    if sigmas is None:
+        raise ValueError("sigma is given, but this experiment's noise has no declared sigma")
+    added = np.broadcast_to(floats("sigma", sigma, 1), new_arms)
+    return json.dumps(encode_noise("sigma", Gaussian(np.r_[np.broadcast_to(sigmas, old_arms), added])))
+
+
+def _stacked_numbers(old: _core.Table, new: Any) -> Any:
     """Rows of numbers below the old ones. They may have more columns, which are 0 in the old rows."""
     added = floats("options", new, 2)
     if added.shape[1] < old.values.shape[1]:

@@ -61,20 +61,7 @@ def run(
         True
     """
     eps, delta = number("eps", eps), number("delta", delta)
-    settings = Settings(
-        eps,
-        delta,
-        optimality,
-        minimize,
-        algorithm,
-        threshold,
-        recommend,
-        assume,
-        max_samples,
-        exact_model,
-        question,
-        stop,
-    )
+    settings = Settings.among(locals())
     tracing = 2 if trace == "full" else flag("trace", trace)
     simulation, guarantee = check_instance(instance)._simulation(settings)
     seed = seed_or_random(seed)

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, Self
 
 from ._checks import flag, number, optional_whole, text
 from ._labels import ArmLabels
@@ -29,11 +29,16 @@ class Settings(NamedTuple):
     algorithm: str | Algorithm | None
     threshold: Threshold
     recommend: Recommend
-    assume: Noise | None
-    max_samples: int | None
+    assume: Noise | None = None
+    max_samples: int | None = None
     exact_model: bool = True
     question: Question = BEST
     stop: bool = True
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the `locals()` of a call that has an argument for every field."""
+        return cls._make(map(arguments.__getitem__, cls._fields))
 
     def encode(self, noise: Noise, known: ArmLabels, answers: ArmLabels, items: dict[str, Any] | None = None) -> str:
         """`noise` is what the algorithm is told, unless `assume` replaces it."""

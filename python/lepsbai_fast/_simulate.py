@@ -65,20 +65,7 @@ def simulate(
     if not instances:
         raise ValueError("instance is an empty sequence")
     each = whole("runs", runs, 1) if runs is not None else 1 if isinstance(instance, Iterable) else 5000
-    settings = Settings(
-        eps,
-        delta,
-        optimality,
-        minimize,
-        algorithm,
-        threshold,
-        recommend,
-        assume,
-        max_samples,
-        exact_model,
-        question,
-        stop,
-    )
+    settings = Settings.among(locals())
     noise = instances[0].noise
     if assume is None and any(other.noise != noise for other in instances):
         raise ValueError("the instances differ in their noise; simulate them apart, or give assume=")
