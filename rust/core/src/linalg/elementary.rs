@@ -1,4 +1,4 @@
-//! The exponential of eight numbers at once, and a logarithm that is quick near 1.
+//! The exponential of a block of numbers, and a logarithm that is quick near 1.
 
 use fearless_simd::f64x2;
 
@@ -9,7 +9,7 @@ pub const EXP_RANGE: f64 = 340.0;
 
 /// eˣ to a few units in the last place; 0 below −[`EXP_RANGE`], and no more than e^[`EXP_RANGE`].
 #[inline(always)]
-pub fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
+pub fn exp<C: Cpu>(cpu: C, x: C::Lanes) -> C::Lanes {
     // Adding this rounds to an integer and leaves it, with the exponent bias, in the low bits.
     const ROUNDER: f64 = 6_755_399_441_055_744.0 + 1023.0;
     // ln 2 in two parts; the first has trailing zeros, so its multiples are exact without an FMA.
@@ -19,15 +19,26 @@ pub fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
     let rounded = capped.mul_add(std::f64::consts::LOG2_E, ROUNDER);
     let power = rounded - ROUNDER;
     let reduced = power.mul_add(-LN2_LOW, power.mul_add(-LN2_HIGH, capped));
-    let value = exp_near_zero(reduced) * f64x8::from_bits(rounded.to_bits() << 52);
-    x.simd_ge(-EXP_RANGE).select(value, splat(simd, 0.0))
+    let value = exp_near_zero(reduced) * C::Lanes::from_bits(rounded.to_bits() << 52);
+    x.simd_ge(-EXP_RANGE).select(value, splat(cpu, 0.0))
+}
+
+/// How far [`exp_ceiling`] may be above eˣ.
+pub const CEILING_RATIO: f64 = 1.062;
+
+/// An upper bound on [`exp`], at a fifth of its cost: the chord between two powers of 2.
+#[inline(always)]
+pub fn exp_ceiling<C: Cpu>(_: C, x: C::Lanes) -> C::Lanes {
+    // Adding this leaves the biased exponent, with 20 bits of its fraction, in the low half.
+    const ROUNDER: f64 = 4_294_967_296.0 + 1023.0 + 1e-5;
+    C::Lanes::from_bits(x.clamp(-EXP_RANGE, EXP_RANGE).mul_add(std::f64::consts::LOG2_E, ROUNDER).to_bits() << 32)
 }
 
 pub const NEAR_ZERO: f64 = std::f64::consts::LN_2 / 2.0;
 
 /// eˣ for |x| ≤ [`NEAR_ZERO`].
 #[inline(always)]
-pub fn exp_near_zero<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+pub fn exp_near_zero<S: Simd, V: Lanes<S>>(x: V) -> V {
     const TAYLOR: [f64; 14] = {
         let (mut terms, mut n) = ([1.0; 14], 1);
         while n < 14 {
@@ -43,7 +54,7 @@ pub const NEAR_ONE: f64 = 1.0 / 16.0;
 
 /// ln x. Within [`NEAR_ONE`] of 1 a series takes a third of the time of the library's call.
 #[inline(always)]
-pub fn ln<S: Simd>(simd: S, x: f64) -> f64 {
+pub fn ln(cpu: impl Cpu, x: f64) -> f64 {
     const MERCATOR: [f64; 14] = {
         let (mut terms, mut n) = ([0.0; 14], 1);
         while n < 14 {
@@ -52,7 +63,7 @@ pub fn ln<S: Simd>(simd: S, x: f64) -> f64 {
         }
         terms
     };
-    if (x - 1.0).abs() < NEAR_ONE { polynomial(f64x2::splat(simd, x - 1.0), MERCATOR)[0] } else { x.ln() }
+    if (x - 1.0).abs() < NEAR_ONE { polynomial(f64x2::splat(cpu.simd(), x - 1.0), MERCATOR)[0] } else { x.ln() }
 }
 
 /// Estrin's scheme: a round waits on these polynomials, so depth matters more than operation count.

@@ -4,131 +4,179 @@
 //! products, which have no chain to wait on.
 
 use super::simd::*;
+use super::strip::{Start, Strip};
 
 /// A pivot this small beside its diagonal entry is rounding noise, and is raised to it.
 const PIVOT_FLOOR: f64 = 1e-15;
 
-/// Takes V + ridge·I from the blocks of `design` on and below its diagonal, and writes the rows of `work`: the
+/// Takes V + ridge·I from the quads of `design` on and below its diagonal, and writes the rows of `work`: the
 /// eliminated V, and then T if `invert` is set. Returns whether every pivot was sound.
 #[inline(always)]
-pub fn eliminate<S: Simd>(
-    size: Size<S>,
+pub fn eliminate<C: Cpu>(
+    cpu: C,
+    dimension: usize,
     design: &[Block],
     (ridge, invert): (f64, bool),
     work: &mut [Block],
     inverse_pivots: &mut [f64],
 ) -> bool {
-    let (simd, width, dimension) = size;
-    let (work, inverse_pivots) = (&mut work[..2 * width * dimension], &mut inverse_pivots[..dimension]);
-    let mut sound = true;
-    for row in (0..dimension).rev() {
-        let (own, done) = work[2 * width * row..].split_at_mut(2 * width);
-        let source = &design[width * row..][..width];
-        let diagonal = flat(source)[row] + ridge;
-        let mut step = Step { row, source, own, done, inverse_pivots: &inverse_pivots[row + 1..], pivot: diagonal };
-        // The blocks of V up to the diagonal, and those of T from it on, are width + 1 in all.
-        let (mut first, slots) = (0, if invert { width } else { row / LANES } + 1);
-        while first < slots {
-            step.pivot = diagonal;
-            first += match slots - first {
-                7.. if has_room(simd) => step.blocks::<S, 8>(simd, first),
-                1 | 2 | 5 => step.blocks::<S, 2>(simd, first),
-                3 | 6 => step.blocks::<S, 3>(simd, first),
-                _ => step.blocks::<S, 4>(simd, first),
-            };
+    let (depth, stride) = (cpu.depth(dimension).next_multiple_of(QUAD), cpu.width(dimension) * LANES);
+    let (design, work) = (&flat(design)[..depth * stride], &mut flat_mut(work)[..2 * depth * stride]);
+    let (inverse_pivots, mut sound) = (&mut inverse_pivots[..depth], true);
+    for_quads!(C, below < dimension => {
+        let top = depth - QUAD - below;
+        let (own, done) = work[2 * stride * top..].split_at_mut(2 * stride * QUAD);
+        let live = if below == 0 { (dimension - top).min(cpu.depth(dimension)) } else { QUAD };
+        let quad = Quad { top, live, stride, source: &design[top * stride..][..QUAD * stride], own, done };
+        sound &= widest!(eliminate_quad::<C>(cpu, quad, (ridge, invert), &mut inverse_pivots[top..]));
+        if !sound && !invert {
+            return false;
         }
-        let (pivot, floor) = (step.pivot, diagonal.abs() * PIVOT_FLOOR);
+    });
+    sound
+}
+
+/// Four rows, of which all but `live` are padding, and the rows after them, which are done.
+struct Quad<'a> {
+    top: usize,
+    live: usize,
+    stride: usize,
+    source: &'a [f64],
+    own: &'a mut [f64],
+    done: &'a [f64],
+}
+
+#[inline(always)]
+fn eliminate_quad<C: Cpu, V: Lanes<C::Simd>>(
+    cpu: C,
+    Quad { top, live, stride, source, own, done }: Quad,
+    (ridge, invert): (f64, bool),
+    inverse_pivots: &mut [f64],
+) -> bool {
+    // The vectors of a row of `work` are those of V, and from `inverse` on those of T.
+    let (simd, home, inverse) = (cpu.simd(), top / V::LEN, stride / V::LEN);
+    let (filled, end) = ((top + QUAD) / V::LEN, (top + inverse_pivots.len()).div_ceil(V::LEN));
+    let (inverse_pivots, weights) = inverse_pivots.split_at_mut(QUAD);
+    let start = Start::Rows(source, stride);
+    let strip =
+        Strip { rows: done, stride: 2 * stride, weights: Some(weights), is_negative: true, stairs: None, top, start };
+    if top > 0 || !done.is_empty() {
+        strip.write::<C, V, QUAD>(cpu, 0..home + 1, own);
+    }
+
+    let (mut corner, mut multiples, mut sound) = ([[0.0; QUAD]; QUAD], [[0.0; QUAD]; QUAD], true);
+    unrolled!(i < QUAD => corner[i].copy_from_slice(match done.is_empty() {
+        true => &source[i * stride + top..][..QUAD],
+        false => &own[2 * i * stride + top..][..QUAD],
+    }));
+    unrolled!(step < QUAD => if let row = QUAD - 1 - step && row < live {
+        let (pivot, floor) = (corner[row][row] + ridge, (source[row * stride + top + row] + ridge).abs() * PIVOT_FLOOR);
         if pivot > floor {
             inverse_pivots[row] = 1.0 / pivot;
-        } else if invert {
+        } else {
             // Kept a branch, so that the division above does not wait for the comparison.
             (inverse_pivots[row], sound) = (1.0 / std::hint::black_box(floor), false);
-        } else {
-            return false;
+        }
+        for i in 0..row {
+            multiples[i][row] = -corner[row][i] * inverse_pivots[row];
+            for j in 0..i + 1 {
+                corner[i][j] -= corner[row][i] * corner[row][j] * inverse_pivots[row];
+            }
+        }
+    });
+
+    for at in 0..top.div_ceil(V::LEN) {
+        combine(read::<_, V>(simd, own, at), &multiples, live, own, at);
+    }
+    if invert {
+        let strip = Strip { stairs: Some(stride + top + QUAD), start: Start::Zero, ..strip };
+        strip.write::<C, V, QUAD>(cpu, inverse + filled..inverse + end, own);
+        let mut rows = if filled == home { read(simd, own, inverse + home) } else { [V::splat(simd, 0.0); QUAD] };
+        unrolled!(i < QUAD => {
+            let unit = V::read(simd, &UNITS[LANES - 1 - top % V::LEN - i..], 0);
+            rows[i] = if filled == home { rows[i] + unit } else { unit };
+        });
+        combine(rows, &multiples, live, own, inverse + home);
+        for at in inverse + home + 1..inverse + end {
+            combine(read::<_, V>(simd, own, at), &multiples, live, own, at);
         }
     }
     sound
 }
 
-struct Step<'a> {
-    row: usize,
-    source: &'a [Block],
-    own: &'a mut [Block],
-    done: &'a [Block],
-    inverse_pivots: &'a [f64],
-    /// Kept apart from the blocks, because the next row waits for it.
-    pivot: f64,
+/// Each unit vector is a stretch of this.
+const UNITS: [f64; 2 * LANES] = [0., 0., 0., 0., 0., 0., 0., 1., 0., 0., 0., 0., 0., 0., 0., 0.];
+
+/// One vector of each row of a quad.
+#[inline(always)]
+fn read<S: Simd, V: Lanes<S>>(simd: S, quad: &[f64], at: usize) -> [V; QUAD] {
+    let mut rows = [V::splat(simd, 0.0); QUAD];
+    unrolled!(i < QUAD => rows[i] = V::read(simd, &quad[i * (quad.len() / QUAD)..], at));
+    rows
 }
 
-impl Step<'_> {
-    #[inline(always)]
-    fn blocks<S: Simd, const N: usize>(&mut self, simd: S, first: usize) -> usize {
-        let (width, home, zero) = (self.source.len(), self.row / LANES, splat(simd, 0.0));
-        let unit = indexes(simd, home).simd_eq(self.row as i32 as f64).select(splat(simd, 1.0), zero);
-        let (mut columns, mut sums) = ([0; N], [zero; N]);
-        for n in 0..N {
-            let slot = (first + n).min(width);
-            columns[n] = if slot <= home { slot } else { slot + width - 1 };
-            sums[n] = if slot <= home {
-                self.source[slot].load(simd)
-            } else if slot == home + 1 {
-                unit
-            } else {
-                zero
-            };
+/// Adds to each row the `multiples` of the later ones, and writes them back.
+#[inline(always)]
+fn combine<S: Simd, V: Lanes<S>>(
+    mut rows: [V; QUAD],
+    multiples: &[[f64; QUAD]; QUAD],
+    live: usize,
+    quad: &mut [f64],
+    at: usize,
+) {
+    let stride = quad.len() / QUAD;
+    unrolled!(step < QUAD => if let row = QUAD - 1 - step && row < live {
+        for i in 0..row {
+            rows[i] = rows[row].mul_add(multiples[i][row], rows[i]);
         }
-        for (other, &inverse_pivot) in self.done.chunks_exact(2 * width).zip(self.inverse_pivots).rev() {
-            let entry = flat(other)[self.row];
-            let multiple = entry * inverse_pivot;
-            self.pivot -= entry * entry * inverse_pivot;
-            for n in 0..N {
-                sums[n] = (-other[columns[n]].load(simd)).mul_add(multiple, sums[n]);
-            }
-        }
-        for n in 0..N {
-            self.own[columns[n]].store(sums[n]);
-        }
-        N
-    }
+        rows[row].write(&mut quad[row * stride..], at);
+    });
 }
 
 /// `out = V⁻¹·vector`; returns the squared norm of `vector` under V⁻¹.
 #[inline(always)]
-pub fn solve<S: Simd>(
-    size: Size<S>,
+pub fn solve<C: Cpu, V: Lanes<C::Simd>>(
+    cpu: C,
+    dimension: usize,
     work: &[Block],
     inverse_pivots: &[f64],
     vector: &[Block],
     out: &mut [Block],
 ) -> f64 {
-    let (simd, width, dimension) = size;
-    let (vector, out, mut norm) = (&vector[..width], &mut out[..width], -0.0);
-    let work = &work[..2 * width * dimension];
-    if width == 1 && dimension <= 4 {
-        // A few scalar steps in registers are quicker than horizontal sums and a trip through memory.
-        let (vector, mut sum) = (vector[0].0, splat(simd, -0.0));
-        for index in (0..dimension).rev() {
-            let row = &work[2 * index + 1];
-            let product = (index + 1..dimension).fold(vector[index], |sum, at| sum + row.0[at] * vector[at]);
+    let (simd, depth, stride) = (cpu.simd(), cpu.depth(dimension), cpu.width(dimension) * LANES);
+    let (vector, out, inverse_pivots) =
+        (&flat(vector)[..stride], &mut flat_mut(out)[..stride], &inverse_pivots[..stride]);
+    let work = &flat(work)[..2 * stride * depth.next_multiple_of(QUAD)];
+    if const { C::DEPTH > 0 && C::DEPTH <= QUAD } {
+        // A few scalar steps in registers are quicker than horizontal sums.
+        let (mut sum, mut norm) = (V::splat(simd, -0.0), -0.0);
+        for index in (0..depth).rev() {
+            let row = &work[(2 * index + 1) * stride..][..stride];
+            let product = (index + 1..depth).fold(vector[index], |sum, at| sum + row[at] * vector[at]);
             norm += product * product * inverse_pivots[index];
-            sum = (row.load(simd) * product).mul_add(inverse_pivots[index], sum);
+            sum = (V::read(simd, row, 0) * product).mul_add(inverse_pivots[index], sum);
         }
-        out[0].store(sum);
+        let whole = sum.folded().combine(f64x4::splat(simd, 0.0));
+        // The next reader may load a whole block, which two stores could not be forwarded to.
+        whole.write(out, 0);
         return norm;
     }
-    for (index, (row, &pivot)) in work.chunks_exact(2 * width).zip(&inverse_pivots[..dimension]).enumerate() {
-        let first = if width > 3 { index / LANES } else { 0 };
-        let product = dot(simd, &row[width + first..], &vector[first..]);
-        norm += product * (product * pivot);
-        flat_mut(out)[index] = product * pivot;
-    }
-    // Tᵀ is applied in place: a block needs only the entries up to its own.
-    for block in (0..width).rev() {
-        let mut sums = [splat(simd, -0.0); 2];
-        for (row, &scale) in work.chunks_exact(2 * width).zip(&flat(out)[..dimension.min((block + 1) * LANES)]) {
-            sums = [sums[1], row[width + block].load(simd).mul_add(scale, sums[0])];
+    let mut norm = f64x4::splat(simd, -0.0);
+    for_quads!(C, top < dimension => {
+        let (quad, inverse) = (&work[2 * stride * top..][..2 * stride * QUAD], stride / V::LEN);
+        let (vectors, mut sums) = (top / V::LEN..depth.div_ceil(V::LEN), [V::splat(simd, -0.0); QUAD]);
+        for at in vectors.clone() {
+            let rows = read::<_, V>(simd, quad, inverse + at);
+            unrolled!(i < QUAD => sums[i] = rows[i].mul_add(V::read(simd, vector, at), sums[i]));
         }
-        out[block].store(sums[0] + sums[1]);
-    }
-    norm
+        let products = totals(sums);
+        let scales = products * f64x4::read(simd, inverse_pivots, top / QUAD);
+        norm = products.mul_add(scales, norm);
+        for at in vectors {
+            let (rows, mut sum) = (read::<_, V>(simd, quad, inverse + at), V::splat(simd, -0.0));
+            unrolled!(i < QUAD => sum = rows[i].mul_add(scales[i], sum));
+            (if top == 0 { sum } else { sum + V::read(simd, out, at) }).write(out, at);
+        }
+    });
+    norm.reduce_sum()
 }

@@ -2,7 +2,7 @@
 
 use super::elimination::{eliminate, solve};
 use super::forms::Form;
-use super::gram::{self, Picker, gram};
+use super::gram::{self, Picker, build_gram, gram, rough_gram};
 use super::rows::{Layout, multiply};
 use super::simd::*;
 use super::{Rows, Symmetric, Vector};
@@ -10,6 +10,7 @@ use super::{Rows, Symmetric, Vector};
 #[derive(Clone, Debug)]
 pub struct Factor {
     dimension: usize,
+    size: Size,
     /// Σ wₐ·aaᵀ, on and below the diagonal; empty for diagonal arms, as is `work`.
     design: Vec<Block>,
     ridge: f64,
@@ -22,18 +23,6 @@ pub struct Factor {
     panels: Vec<Block>,
 }
 
-/// Runs a kernel with the blocks per row as a constant when they are few.
-macro_rules! with_size {
-    ($dimension:expr, $size:ident => $body:expr) => {
-        match $dimension.div_ceil(LANES) {
-            1 => vectorized!(simd => { let $size = (simd, 1, $dimension.min(LANES)); $body }),
-            2 => vectorized!(simd => { let $size = (simd, 2, $dimension.min(2 * LANES)); $body }),
-            3 => vectorized!(simd => { let $size = (simd, 3, $dimension.min(3 * LANES)); $body }),
-            width => vectorized!(simd => { let $size = (simd, width, $dimension); $body }),
-        }
-    };
-}
-
 impl Factor {
     pub const CHOSEN: usize = 2 * LANES;
 
@@ -44,6 +33,7 @@ impl Factor {
         picker.fit(if width > 0 { arms.len() } else { 0 });
         Self {
             dimension,
+            size: Size::of(dimension, arms.len()),
             design: vec![Block::default(); width * width * LANES],
             ridge: 0.0,
             work: vec![Block::default(); 2 * width * width * LANES],
@@ -68,70 +58,84 @@ impl Factor {
 
     /// Arms of weight zero cost nothing. The design should be positive definite.
     pub fn build(&mut self, arms: &Rows, weights: &Vector, ridge: f64) {
-        self.build_above(0.0, arms, weights, ridge);
+        match &arms.layout {
+            Layout::Diagonal(entries) => vectorized!(simd => self.build_diagonal(simd, entries, weights, ridge)),
+            Layout::Dense { rows, .. } => {
+                build_gram((self.size, self.dimension), rows, &weights.blocks, &mut self.picker, &mut self.design);
+                (self.ridge, self.is_definite) = (ridge, self.eliminate(ridge, true));
+            }
+        }
     }
 
-    /// Leaves out the arms of weight `cut` or less. Unless that is 0, the arms must be dense and many.
-    pub fn build_above(&mut self, cut: f64, arms: &Rows, weights: &Vector, ridge: f64) {
-        with_size!(self.dimension, size => self.build_sized(size, arms, (weights, cut), ridge));
-    }
-
-    /// `out = Σ wₐ·aaᵀ·vector` over the arms with a weight in (`low`, `high`]. They must be dense and many.
-    pub fn apply_part(&mut self, range: (f64, f64), arms: &Rows, weights: &Vector, vector: &Vector, out: &mut Vector) {
+    /// Leaves out the arms of weight `cut` or less, and sums the others in single precision. They must be dense and
+    /// many. Returns a generous estimate of the share by which rounding may have changed any variance.
+    pub fn build_roughly(&mut self, cut: f64, arms: &Rows, weights: &Vector, ridge: f64) -> f64 {
         let Layout::Dense { rows, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
-        gram::apply(rows, &weights.blocks, range, &mut self.picker, &vector.blocks, &mut out.blocks);
+        rough_gram(self.dimension, rows, (&weights.blocks, cut), &mut self.picker, &mut self.design);
+        (self.ridge, self.is_definite) = (ridge, self.eliminate(ridge, true));
+        let (width, mut trace, mut inverse_trace) = (self.dimension.div_ceil(LANES), 0.0, 0.0);
+        vectorized!(simd => for (index, pivot) in self.inverse_pivots.iter().enumerate() {
+            let row = &self.work[(2 * index + 1) * width..][index / LANES..width];
+            trace += flat(&self.design)[index * (width * LANES + 1)] + ridge;
+            inverse_trace += pivot * dot(simd, row, row);
+        });
+        8.0 * f64::from(f32::EPSILON) * trace / self.dimension as f64 * inverse_trace
+    }
+
+    /// `out = V·vector` in full precision, but for the arms of weight `cut` or less. They must be dense and many.
+    pub fn apply(&mut self, cut: f64, arms: &Rows, weights: &Vector, vector: &Vector, out: &mut Vector) {
+        let Layout::Dense { rows, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
+        gram::apply(rows, (&weights.blocks, cut), &mut self.picker, &vector.blocks, &mut out.blocks);
+        out.add_scaled(self.ridge, vector);
     }
 
     #[inline(always)]
     pub fn build_in<C: Cpu>(&mut self, cpu: C, arms: &Rows, weights: &Vector, ridge: f64) {
-        if C::SMALL == 0 {
-            self.build(arms, weights, ridge)
-        } else {
-            self.build_sized((cpu.simd(), 1, C::SMALL), arms, (weights, 0.0), ridge)
+        match &arms.layout {
+            _ if const { !C::IS_SMALL } => self.build(arms, weights, ridge),
+            Layout::Diagonal(entries) => self.build_diagonal(cpu, entries, weights, ridge),
+            Layout::Dense { rows, .. } => {
+                gram(cpu, self.dimension, rows, &weights.blocks, &mut self.picker, &mut self.design);
+                (self.ridge, self.is_definite) = (ridge, self.eliminate_in(cpu, ridge, true));
+            }
         }
     }
 
     #[inline(always)]
-    fn build_sized<S: Simd>(&mut self, size: Size<S>, arms: &Rows, (weights, cut): (&Vector, f64), ridge: f64) {
-        let (simd, width, dimension) = size;
-        match &arms.layout {
-            Layout::Diagonal(entries) => {
-                let mut least = splat(simd, 1.0);
-                for (block, out) in self.inverse_pivots.blocks[..width].iter_mut().enumerate() {
-                    let (entry, real) = (entries.blocks[block].load(simd), within(simd, block, dimension));
-                    let pivot = (entry * entry).mul_add(weights.blocks[block].load(simd), ridge);
-                    least = real.select(least.min(pivot), least);
-                    out.store(real.select(pivot.recip(), splat(simd, 0.0)));
-                }
-                self.is_definite = least.simd_gt(0.0).all_true();
-            }
-            Layout::Dense { rows, .. } => {
-                gram(size, rows, (&weights.blocks, cut), &mut self.picker, &mut self.design);
-                self.is_definite = eliminate(
-                    size,
-                    &self.design,
-                    (ridge, true),
-                    &mut self.work,
-                    flat_mut(&mut self.inverse_pivots.blocks),
-                );
-            }
+    fn build_diagonal<C: Cpu>(&mut self, cpu: C, entries: &Vector, weights: &Vector, ridge: f64) {
+        let mut least = splat(cpu, 1.0);
+        for (block, out) in self.inverse_pivots.part_mut(cpu).iter_mut().enumerate() {
+            let (entry, real) = (entries.blocks[block].load(cpu), within(cpu, block, self.dimension));
+            let pivot = (entry * entry).mul_add(weights.blocks[block].load(cpu), ridge);
+            least = real.select(least.min(pivot), least);
+            out.store(real.select(pivot.recip(), splat(cpu, 0.0)));
         }
-        self.ridge = ridge;
+        (self.ridge, self.is_definite) = (ridge, least.simd_gt(0.0).all_true());
+    }
+
+    fn eliminate(&mut self, ridge: f64, invert: bool) -> bool {
+        with_depth!(self.size, cpu => self.eliminate_in(cpu, ridge, invert))
+    }
+
+    #[inline(always)]
+    fn eliminate_in<C: Cpu>(&mut self, cpu: C, ridge: f64, invert: bool) -> bool {
+        let inverse_pivots = flat_mut(&mut self.inverse_pivots.blocks);
+        eliminate(cpu, self.dimension, &self.design, (ridge, invert), &mut self.work, inverse_pivots)
     }
 
     /// Builds ratio·V − U from two dense designs, which is definite if no variance is `ratio` times larger under V than under U.
     pub fn build_difference(&mut self, ratio: f64, design: &Self, other: &Self) {
         self.ridge = ratio * design.ridge - other.ridge;
-        with_size!(self.dimension, size => {
-            let (simd, width, dimension) = size;
+        vectorized!(simd => {
+            let (width, dimension) = (simd.width(self.dimension), self.dimension);
             let rows = design.design.chunks_exact(width).zip(other.design.chunks_exact(width)).take(dimension);
             for (row, (out, (own, other))) in self.design.chunks_exact_mut(width).zip(rows).enumerate() {
                 for block in 0..width.min(row / LANES + 1) {
                     out[block].store(own[block].load(simd).mul_sub(ratio, other[block].load(simd)));
                 }
             }
-            self.is_definite = eliminate(size, &self.design, (self.ridge, false), &mut self.work, &mut self.inverse_pivots);
         });
+        self.is_definite = self.eliminate(self.ridge, false);
     }
 
     /// Takes over the design of `other`, times `scale`, to be the U of [`Self::build_difference`].
@@ -145,9 +149,7 @@ impl Factor {
         if self.work.is_empty() {
             return level * self.inverse_pivots.largest() < 1.0;
         }
-        let ridge = self.ridge - level;
-        level.is_finite()
-            && with_size!(self.dimension, size => eliminate(size, &self.design, (ridge, false), &mut self.work, &mut self.inverse_pivots))
+        level.is_finite() && self.eliminate(self.ridge - level, false)
     }
 
     pub fn log_determinant(&self) -> f64 {
@@ -180,62 +182,60 @@ impl Factor {
 
     /// `out = V⁻¹·vector`; returns the squared norm of `vector` under V⁻¹.
     pub fn solve(&self, vector: &Vector, out: &mut Vector) -> f64 {
-        with_size!(self.dimension, size => self.solve_sized(size, vector, out))
+        with_depth!(self.size, cpu => self.solve_here(cpu, vector, out))
     }
 
     #[inline(always)]
     pub fn solve_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) -> f64 {
-        if C::SMALL == 0 { self.solve(vector, out) } else { self.solve_sized((cpu.simd(), 1, C::SMALL), vector, out) }
+        if const { C::IS_SMALL } { self.solve_here(cpu, vector, out) } else { self.solve(vector, out) }
     }
 
     #[inline(always)]
-    fn solve_sized<S: Simd>(&self, size: Size<S>, vector: &Vector, out: &mut Vector) -> f64 {
-        let (simd, width, _) = size;
+    fn solve_here<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) -> f64 {
         if self.work.is_empty() {
-            multiply(simd, &self.inverse_pivots.blocks[..width], &vector.blocks[..width], &mut out.blocks[..width]);
-            return dot(simd, &vector.blocks[..width], &out.blocks[..width]);
+            multiply(cpu, self.inverse_pivots.part(cpu), vector.part(cpu), out.part_mut(cpu));
+            return dot(cpu, vector.part(cpu), out.part(cpu));
         }
-        solve(size, &self.work, flat(&self.inverse_pivots.blocks), &vector.blocks, &mut out.blocks)
+        let inverse_pivots = flat(&self.inverse_pivots.blocks);
+        widest!(solve::<C>(cpu, self.dimension, &self.work, inverse_pivots, &vector.blocks, &mut out.blocks))
     }
 
     /// `out[i]` = the squared norm under V⁻¹ of `centre − slope·row i`.
     pub fn norms(&self, rows: &Rows, centre: &Vector, slope: f64, out: &mut Vector) {
-        with_size!(self.dimension, size => self.norms_sized(size, rows, (centre, slope), &mut out.blocks));
+        vectorized!(simd => self.norms_in(simd, rows, centre, slope, out));
     }
 
     #[inline(always)]
     pub fn norms_in<C: Cpu>(&self, cpu: C, rows: &Rows, centre: &Vector, slope: f64, out: &mut Vector) {
-        match C::SMALL {
-            0 => self.norms(rows, centre, slope, out),
-            small => self.norms_sized((cpu.simd(), 1, small), rows, (centre, slope), out.part_mut(cpu)),
-        }
-    }
-
-    #[inline(always)]
-    fn norms_sized<S: Simd>(&self, size: Size<S>, rows: &Rows, (centre, slope): (&Vector, f64), out: &mut [Block]) {
-        let (simd, width, dimension) = size;
-        let (centre, pivots) = (&centre.blocks[..width], &self.inverse_pivots.blocks[..width]);
+        let (dimension, out) = (self.dimension, out.part_mut(cpu));
+        let (centre, pivots) = (centre.part(cpu), self.inverse_pivots.part(cpu));
         let panels = match &rows.layout {
-            Layout::Diagonal(entries) => {
-                return diagonal_norms(simd, pivots, &entries.blocks[..width], (centre, slope), out);
-            }
+            Layout::Diagonal(entries) => return diagonal_norms(cpu, pivots, entries.part(cpu), (centre, slope), out),
             Layout::Dense { panels, .. } => panels,
         };
         if !self.work.is_empty() {
-            return self.form(width, flat(centre), slope).of_panels(size, panels, dimension, out);
+            return match const { C::IS_SMALL } {
+                true => self.form(cpu, centre, slope).of_panels(cpu, dimension, panels, dimension, out),
+                false => self.panel_norms((panels, dimension), centre, slope, out),
+            };
         }
         for (panel, out) in panels.chunks_exact(dimension).zip(out) {
-            let mut total = splat(simd, 0.0);
+            let mut total = splat(cpu, 0.0);
             for ((column, &centre), &pivot) in panel.iter().zip(flat(centre)).zip(flat(pivots)) {
-                let offsets = column.load(simd).mul_add(-slope, centre);
+                let offsets = column.load(cpu).mul_add(-slope, centre);
                 total = (offsets * pivot).mul_add(offsets, total);
             }
             out.store(total);
         }
     }
 
+    fn panel_norms(&self, (panels, stride): (&[Block], usize), centre: &[Block], slope: f64, out: &mut [Block]) {
+        with_depth!(self.size, cpu => self.form(cpu, centre, slope).of_panels(cpu, self.dimension, panels, stride, out));
+    }
+
     #[inline(always)]
-    fn form<'a>(&'a self, width: usize, centre: &'a [f64], slope: f64) -> Form<'a, true> {
+    fn form<'a>(&'a self, cpu: impl Cpu, centre: &'a [Block], slope: f64) -> Form<'a, true> {
+        let (width, centre) = (cpu.width(self.dimension), flat(centre));
         let (matrix, inverse_pivots) = (flat(&self.work[width..]), flat(&self.inverse_pivots.blocks));
         Form { matrix, stride: 2 * width * LANES, inverse_pivots, centre, slope }
     }
@@ -244,8 +244,8 @@ impl Factor {
     pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> [f64; Self::CHOSEN] {
         let Layout::Dense { rows, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
         let mut out = [Block::default(); 2];
-        with_size!(self.dimension, size => {
-            let (simd, width, _) = size;
+        let width = self.dimension.div_ceil(LANES);
+        vectorized!(simd => {
             for (chosen, panel) in chosen.chunks(LANES).zip(self.panels.chunks_exact_mut(width * LANES)) {
                 let mut group = [&rows[..width]; LANES];
                 group.iter_mut().zip(chosen).for_each(|(row, &index)| *row = &rows[index as usize * width..][..width]);
@@ -253,29 +253,33 @@ impl Factor {
                     transpose(simd, group.map(|row| &row[block]), columns);
                 }
             }
-            let out = &mut out[..chosen.len().div_ceil(LANES)];
-            self.form(width, centre, slope).of_panels(size, &self.panels, width * LANES, out);
         });
+        self.panel_norms(
+            (&self.panels, width * LANES),
+            &centre.blocks,
+            slope,
+            &mut out[..chosen.len().div_ceil(LANES)],
+        );
         bytemuck::cast(out)
     }
 }
 
 #[inline(always)]
-fn diagonal_norms<S: Simd>(
-    simd: S,
+fn diagonal_norms<C: Cpu>(
+    cpu: C,
     pivots: &[Block],
     entries: &[Block],
     (centre, slope): (&[Block], f64),
     out: &mut [Block],
 ) {
-    let mut total = splat(simd, 0.0);
+    let mut total = splat(cpu, 0.0);
     for (centre, pivot) in centre.iter().zip(pivots) {
-        total += centre.load(simd) * centre.load(simd) * pivot.load(simd);
+        total += centre.load(cpu) * centre.load(cpu) * pivot.load(cpu);
     }
-    let total = splat(simd, total.reduce_sum());
+    let total = splat(cpu, total.reduce_sum());
     for (block, out) in out.iter_mut().enumerate() {
-        let (own, pivot) = (centre[block].load(simd), pivots[block].load(simd));
-        let changed = own - entries[block].load(simd) * slope;
+        let (own, pivot) = (centre[block].load(cpu), pivots[block].load(cpu));
+        let changed = own - entries[block].load(cpu) * slope;
         out.store((total - own * own * pivot).max(0.0) + changed * changed * pivot);
     }
 }

@@ -15,50 +15,54 @@ pub struct Form<'a, const FACTORED: bool> {
 }
 
 impl<const FACTORED: bool> Form<'_, FACTORED> {
-    /// A block of `out` for each panel. They begin `stride` blocks apart.
+    /// A block of `out` for each panel. They begin `stride` blocks apart, and what follows one must be finite.
     #[inline(always)]
-    pub fn of_panels<S: Simd>(self, size: Size<S>, panels: &[Block], stride: usize, out: &mut [Block]) {
+    pub fn of_panels<C: Cpu>(self, cpu: C, dimension: usize, panels: &[Block], stride: usize, out: &mut [Block]) {
         // Two panels share each load of the matrix.
-        let paired = if has_room(size.0) && size.1 > 1 { out.len() & !1 } else { 0 };
+        let paired = if const { C::HAS_ROOM && (C::DEPTH == 0 || C::DEPTH > LANES) } { out.len() & !1 } else { 0 };
         for block in (0..paired).step_by(2) {
-            let pair = self.of_group(size, [&panels[block * stride..], &panels[(block + 1) * stride..]]);
+            let pair = self.of_group(cpu, dimension, [&panels[block * stride..], &panels[(block + 1) * stride..]]);
             out[block].store(pair[0]);
             out[block + 1].store(pair[1]);
         }
         for block in paired..out.len() {
-            out[block].store(self.of_group(size, [&panels[block * stride..]])[0]);
+            out[block].store(self.of_group(cpu, dimension, [&panels[block * stride..]])[0]);
         }
     }
 
     #[inline(always)]
-    fn of_group<S: Simd, const WIDE: usize>(self, size: Size<S>, panels: [&[Block]; WIDE]) -> [f64x8<S>; WIDE] {
-        let (simd, _, dimension) = size;
-        let (mut totals, mut top) = ([splat(simd, -0.0); WIDE], 0);
-        while top < dimension {
-            top += match dimension - top {
-                1 | 2 => self.add_strip::<S, 2, WIDE>(size, top, panels, &mut totals),
-                5.. if has_room(simd) => self.add_strip::<S, 8, WIDE>(size, top, panels, &mut totals),
-                _ => self.add_strip::<S, 4, WIDE>(size, top, panels, &mut totals),
-            };
-        }
+    fn of_group<C: Cpu, const WIDE: usize>(
+        self,
+        cpu: C,
+        dimension: usize,
+        panels: [&[Block]; WIDE],
+    ) -> [C::Lanes; WIDE] {
+        let (mut totals, depth) = ([splat(cpu, -0.0); WIDE], cpu.depth(dimension));
+        for_quads!(C, top < dimension => match cpu.height(top, dimension) {
+            2 if const { C::DEPTH <= 2 } => self.add_strip::<C, 2, WIDE>(cpu, depth, top, panels, &mut totals),
+            QUAD => self.add_strip::<C, QUAD, WIDE>(cpu, depth, top, panels, &mut totals),
+            LANES if const { C::HAS_ROOM } => self.add_strip::<C, LANES, WIDE>(cpu, depth, top, panels, &mut totals),
+            _ => {}
+        });
         totals
     }
 
     #[inline(always)]
-    fn coordinate<S: Simd>(self, simd: S, panel: &[Block], column: usize) -> f64x8<S> {
-        let entries = panel[column].load(simd);
+    fn coordinate<C: Cpu>(self, cpu: C, panel: &[Block], column: usize) -> C::Lanes {
+        let entries = panel[column].load(cpu);
         if FACTORED { entries.mul_add(-self.slope, self.centre[column]) } else { entries }
     }
 
     /// Adds the terms of `HIGH` rows.
     #[inline(always)]
-    fn add_strip<S: Simd, const HIGH: usize, const WIDE: usize>(
+    fn add_strip<C: Cpu, const HIGH: usize, const WIDE: usize>(
         mut self,
-        (simd, _, dimension): Size<S>,
+        cpu: C,
+        dimension: usize,
         top: usize,
         panels: [&[Block]; WIDE],
-        totals: &mut [f64x8<S>; WIDE],
-    ) -> usize {
+        totals: &mut [C::Lanes; WIDE],
+    ) {
         let (panels, mut rows) = (panels.map(|panel| &panel[..dimension]), [self.matrix; HIGH]);
         for n in 0..HIGH {
             rows[n] = &self.matrix[(top + n) * self.stride..][..dimension];
@@ -66,12 +70,12 @@ impl<const FACTORED: bool> Form<'_, FACTORED> {
         if FACTORED {
             self.centre = &self.centre[..dimension];
         }
-        let mut sums = [[splat(simd, 0.0); HIGH]; WIDE];
+        let mut sums = [[splat(cpu, 0.0); HIGH]; WIDE];
         // The triangle at the start of the strip.
         unrolled!(step < HIGH => if top + step < dimension {
             let column = top + step;
             for wide in 0..WIDE {
-                let own = self.coordinate(simd, panels[wide], column);
+                let own = self.coordinate(cpu, panels[wide], column);
                 sums[wide][step] = if FACTORED { own } else { own * (0.5 * rows[step][column]) };
                 for n in 0..step {
                     sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
@@ -80,7 +84,7 @@ impl<const FACTORED: bool> Form<'_, FACTORED> {
         });
         for column in top + HIGH..dimension {
             for wide in 0..WIDE {
-                let own = self.coordinate(simd, panels[wide], column);
+                let own = self.coordinate(cpu, panels[wide], column);
                 for n in 0..HIGH {
                     sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
                 }
@@ -88,16 +92,15 @@ impl<const FACTORED: bool> Form<'_, FACTORED> {
         }
         let pivots = if FACTORED { &self.inverse_pivots[top..][..HIGH] } else { &[] };
         for wide in 0..WIDE {
-            let mut halves = [splat(simd, -0.0); 2];
+            let mut halves = [splat(cpu, -0.0); 2];
             for n in 0..HIGH {
                 let sum = sums[wide][n];
                 halves[n % 2] = match FACTORED {
                     true => (sum * sum).mul_add(pivots[n], halves[n % 2]),
-                    false => sum.mul_add(panels[wide][(top + n).min(dimension - 1)].load(simd), halves[n % 2]),
+                    false => sum.mul_add(panels[wide][(top + n).min(dimension - 1)].load(cpu), halves[n % 2]),
                 };
             }
             totals[wide] += (halves[0] + halves[1]) * if FACTORED { 1.0 } else { 2.0 };
         }
-        HIGH
     }
 }

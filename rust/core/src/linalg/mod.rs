@@ -3,6 +3,8 @@
 //! Linearly independent arms are turned into unit vectors at set-up, so every matrix has a diagonal form
 //! that costs O(d). Callers use the same operations on both.
 
+mod anderson;
+mod cpu;
 mod elementary;
 mod elimination;
 mod factor;
@@ -12,9 +14,11 @@ mod moment;
 mod rows;
 pub mod simd;
 mod span;
+mod strip;
 mod symmetric;
 mod vector;
 
+pub use anderson::Anderson;
 pub use factor::Factor;
 pub use moment::Moment;
 pub use rows::Rows;

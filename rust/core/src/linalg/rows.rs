@@ -44,12 +44,14 @@ impl Rows {
     fn from_blocks(rows: Vec<Block>, dimension: usize) -> Self {
         let width = dimension.div_ceil(LANES);
         let len = rows.len() / width;
-        let mut panels = Vec::with_capacity(len.div_ceil(LANES) * dimension);
+        let mut panels = Vec::with_capacity(len.div_ceil(LANES) * dimension + QUAD);
         for group in rows.chunks(width * LANES) {
             let entry =
                 |lane: usize, column: usize| flat(group).get(lane * width * LANES + column).copied().unwrap_or(0.0);
             panels.extend((0..dimension).map(|column| Block(std::array::from_fn(|lane| entry(lane, column)))));
         }
+        // A kernel for a constant depth reads past the end of a panel, and multiplies that by zero.
+        panels.extend([Block::default(); QUAD]);
         Self { len, dimension, layout: Layout::Dense { rows, panels } }
     }
 
@@ -100,15 +102,14 @@ impl Rows {
     /// `out` = the sum of scale * row over the (row, scale) terms.
     #[inline(always)]
     pub fn combine_in<C: Cpu, const N: usize>(&self, cpu: C, terms: [(usize, f64); N], out: &mut Vector) {
-        let simd = cpu.simd();
-        let width = out.part(cpu).len();
-        for (block, out) in out.part_mut(cpu).iter_mut().enumerate() {
-            let mut sum = splat(simd, -0.0);
+        let width = cpu.width(self.dimension);
+        for (block, out) in out.blocks[..width].iter_mut().enumerate() {
+            let mut sum = splat(cpu, -0.0);
             for (index, scale) in terms {
                 let part = match &self.layout {
-                    Layout::Dense { rows, .. } => rows[index * width + block].load(simd),
-                    Layout::Diagonal(entries) => (indexes(simd, block).simd_eq(index as i32 as f64))
-                        .select(entries.blocks[block].load(simd), splat(simd, 0.0)),
+                    Layout::Dense { rows, .. } => rows[index * width + block].load(cpu),
+                    Layout::Diagonal(entries) => (indexes(cpu, block).simd_eq(index as i32 as f64))
+                        .select(entries.blocks[block].load(cpu), splat(cpu, 0.0)),
                 };
                 sum += part * scale;
             }
@@ -135,26 +136,24 @@ impl Rows {
     /// Several projections in one pass over the table.
     #[inline(always)]
     pub fn project_each<C: Cpu, const M: usize>(&self, cpu: C, vectors: [&Vector; M], outs: [&mut Vector; M]) {
-        let (simd, mut outs) = (cpu.simd(), outs.map(|out| out.part_mut(cpu)));
+        let mut outs = outs.map(|out| out.part_mut(cpu));
         match &self.layout {
             Layout::Dense { panels, .. } => {
                 let (vectors, mut first, len) = (vectors.map(|vector| vector.coordinates(cpu)), 0, outs[0].len());
                 // Four panels at a time hide the latency of a multiply-add.
                 while first < len {
                     first += match len - first {
-                        1 => project_group::<_, 1, M>(simd, panels, first, vectors, &mut outs),
-                        2 => project_group::<_, 2, M>(simd, panels, first, vectors, &mut outs),
-                        3 => project_group::<_, 3, M>(simd, panels, first, vectors, &mut outs),
-                        _ if M > 1 && !has_room(simd) => {
-                            project_group::<_, 2, M>(simd, panels, first, vectors, &mut outs)
-                        }
-                        _ => project_group::<_, 4, M>(simd, panels, first, vectors, &mut outs),
+                        1 => project_group::<_, 1, M>(cpu, panels, first, vectors, &mut outs),
+                        2 => project_group::<_, 2, M>(cpu, panels, first, vectors, &mut outs),
+                        3 => project_group::<_, 3, M>(cpu, panels, first, vectors, &mut outs),
+                        _ if M > 1 && !C::HAS_ROOM => project_group::<_, 2, M>(cpu, panels, first, vectors, &mut outs),
+                        _ => project_group::<_, 4, M>(cpu, panels, first, vectors, &mut outs),
                     };
                 }
             }
             Layout::Diagonal(entries) => {
                 for (vector, out) in vectors.into_iter().zip(outs) {
-                    multiply(simd, entries.part(cpu), vector.part(cpu), out);
+                    multiply(cpu, entries.part(cpu), vector.part(cpu), out);
                 }
             }
         }
@@ -175,15 +174,15 @@ impl Rows {
 }
 
 #[inline(always)]
-pub(super) fn multiply<S: Simd>(simd: S, left: &[Block], right: &[Block], out: &mut [Block]) {
+pub(super) fn multiply<C: Cpu>(cpu: C, left: &[Block], right: &[Block], out: &mut [Block]) {
     for ((out, left), right) in out.iter_mut().zip(left).zip(right) {
-        out.store(left.load(simd) * right.load(simd));
+        out.store(left.load(cpu) * right.load(cpu));
     }
 }
 
 #[inline(always)]
-fn project_group<S: Simd, const N: usize, const M: usize>(
-    simd: S,
+fn project_group<C: Cpu, const N: usize, const M: usize>(
+    cpu: C,
     panels: &[Block],
     first: usize,
     vectors: [&[f64]; M],
@@ -193,11 +192,11 @@ fn project_group<S: Simd, const N: usize, const M: usize>(
     for n in 0..N {
         group[n] = &panels[(first + n) * dimension..][..dimension];
     }
-    let (vectors, mut sums) = (vectors.map(|vector| &vector[..dimension]), [[splat(simd, 0.0); N]; M]);
+    let (vectors, mut sums) = (vectors.map(|vector| &vector[..dimension]), [[splat(cpu, 0.0); N]; M]);
     for coordinate in 0..dimension {
         for m in 0..M {
             for n in 0..N {
-                sums[m][n] = group[n][coordinate].load(simd).mul_add(vectors[m][coordinate], sums[m][n]);
+                sums[m][n] = group[n][coordinate].load(cpu).mul_add(vectors[m][coordinate], sums[m][n]);
             }
         }
     }

@@ -1,11 +1,10 @@
-//! The choice of instruction set, and the operations on eight numbers at once.
-
-use std::sync::LazyLock;
+//! The operations on a block of numbers at once.
 
 use bytemuck::{Pod, Zeroable};
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{Level, f64x8, mask64x8};
+pub use fearless_simd::{f64x4, f64x8};
 
+pub use super::cpu::*;
 pub use super::elementary::*;
 
 pub const LANES: usize = 8;
@@ -17,13 +16,13 @@ pub struct Block(pub [f64; LANES]);
 
 impl Block {
     #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
-        f64x8::load_array_ref(simd, &self.0)
+    pub fn load<C: Cpu>(&self, cpu: C) -> C::Lanes {
+        C::Lanes::read(cpu.simd(), &self.0, 0)
     }
 
     #[inline(always)]
-    pub fn store<S: Simd>(&mut self, value: f64x8<S>) {
-        value.store_array(&mut self.0);
+    pub fn store<S: Simd>(&mut self, value: impl Lanes<S>) {
+        value.write(&mut self.0, 0);
     }
 }
 
@@ -37,134 +36,65 @@ pub fn flat_mut(blocks: &mut [Block]) -> &mut [f64] {
     bytemuck::cast_slice_mut(blocks)
 }
 
-/// The best instruction set on offer, unless `LEPSBAI_FAST_SIMD` caps it at `avx2` or `baseline`.
-pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
-    let best = Level::new();
-    match std::env::var("LEPSBAI_FAST_SIMD").as_deref() {
-        #[cfg(feature = "scalar")]
-        Ok("scalar") => Level::fallback(),
-        Ok("baseline") => Level::baseline(),
-        #[cfg(target_arch = "x86_64")]
-        Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
-        _ => best,
+/// A vector of the processor's, as a stretch of a row of numbers.
+pub trait Stretch<S: Simd>: SimdFloat<S> {
+    /// Stretch number `at`.
+    #[inline(always)]
+    fn read(simd: S, row: &[Self::Element], at: usize) -> Self {
+        Self::from_slice(simd, &row[at * Self::LEN..][..Self::LEN])
     }
-});
-
-/// Compiles the body once per instruction set and runs the chosen one. Whatever the body calls with
-/// `simd` must be `#[inline(always)]`, closures included, or it loses the instruction set.
-macro_rules! vectorized {
-    ($simd:pat => $body:expr) => {
-        fearless_simd::dispatch!(*$crate::linalg::simd::LEVEL, token => {
-            let $simd = token;
-            $crate::linalg::simd::apart(token, #[inline(always)] || $body)
-        })
-    };
-}
-pub(crate) use vectorized;
-
-pub fn instruction_set() -> String {
-    let level = format!("{:?}", vectorized!(simd => simd.level())).to_lowercase();
-    level.split('(').next().unwrap_or_default().to_owned()
-}
-
-/// Keeps the baseline's copy of a body out of the caller, whose frame it would swell for every instruction set.
-#[inline(always)]
-pub fn apart<S: Simd, R>(_: S, body: impl FnOnce() -> R) -> R {
-    #[inline(never)]
-    fn call<R>(body: impl FnOnce() -> R) -> R {
-        body()
-    }
-    if const { cfg!(target_arch = "x86_64") && S::f64s::LEN <= 2 } { call(body) } else { body() }
-}
-
-/// An instruction set, and what is known of the sizes at compile time.
-pub trait Cpu: Copy {
-    type Simd: Simd;
-    /// 0 for any size. Otherwise this is d, and the arms and the answers each fit in one block.
-    const SMALL: usize;
-
-    fn simd(self) -> Self::Simd;
-}
-
-impl<S: Simd> Cpu for S {
-    type Simd = S;
-    const SMALL: usize = 0;
 
     #[inline(always)]
-    fn simd(self) -> S {
+    fn write(self, row: &mut [Self::Element], at: usize) {
+        self.store_slice(&mut row[at * Self::LEN..][..Self::LEN]);
+    }
+}
+
+impl<S: Simd, V: SimdFloat<S>> Stretch<S> for V {}
+
+/// Four or eight numbers.
+pub trait Lanes<S: Simd>: Stretch<S, Element = f64> {
+    /// Four numbers with the same sum.
+    fn folded(self) -> f64x4<S>;
+}
+
+impl<S: Simd> Lanes<S> for f64x4<S> {
+    #[inline(always)]
+    fn folded(self) -> Self {
         self
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Small<S, const D: usize>(pub S);
-
-impl<S: Simd, const D: usize> Cpu for Small<S, D> {
-    type Simd = S;
-    const SMALL: usize = D;
-
+impl<S: Simd> Lanes<S> for f64x8<S> {
     #[inline(always)]
-    fn simd(self) -> S {
-        self.0
+    fn folded(self) -> f64x4<S> {
+        self.split().0 + self.split().1
     }
 }
 
-/// [`vectorized`], and once more for each small dimension. `$small` is a [`Cpu::SMALL`] that the problem fits.
-macro_rules! specialized {
-    ($small:expr, $cpu:ident => $body:expr) => {
-        match $small {
-            2 => vectorized!(simd => { let $cpu = Small::<_, 2>(simd); $body }),
-            3 => vectorized!(simd => { let $cpu = Small::<_, 3>(simd); $body }),
-            4 => vectorized!(simd => { let $cpu = Small::<_, 4>(simd); $body }),
-            _ => vectorized!($cpu => $body),
-        }
-    };
-}
-pub(crate) use specialized;
-
-/// A loop to a constant of at most 16. Left to itself, the compiler keeps a long one rolled, and its sums in memory.
-macro_rules! unrolled {
-    ($index:ident < $end:expr => $body:expr) => {
-        unrolled!($index < $end => $body; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    ($index:ident < $end:expr => $body:expr; $($step:literal)*) => {$(
-        if const { $step < $end } {
-            let $index = usize::min($step, $end - 1);
-            $body
-        }
-    )*};
-}
-pub(crate) use unrolled;
-
-/// The instruction set, the blocks per row and the dimension. Constants here unroll the loops.
-pub type Size<S> = (S, usize, usize);
-
-/// AVX-512 has registers for 32 blocks; the other instruction sets for 8 or 16.
-#[inline(always)]
-pub fn has_room<S: Simd>(_: S) -> bool {
-    S::f64s::LEN == LANES
-}
+/// A yes or a no for each entry of a block.
+pub type Mask<C> = <<C as Cpu>::Lanes as SimdBase<<C as Cpu>::Simd>>::Mask;
 
 #[inline(always)]
-pub fn splat<S: Simd>(simd: S, value: f64) -> f64x8<S> {
-    f64x8::splat(simd, value)
+pub fn splat<C: Cpu>(cpu: C, value: f64) -> C::Lanes {
+    C::Lanes::splat(cpu.simd(), value)
 }
 
 /// The indexes of the entries of a block, as numbers.
 #[inline(always)]
-pub fn indexes<S: Simd>(simd: S, block: usize) -> f64x8<S> {
-    f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]) + (block * LANES) as i32 as f64
+pub fn indexes<C: Cpu>(cpu: C, block: usize) -> C::Lanes {
+    Block([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]).load(cpu) + (block * LANES) as i32 as f64
 }
 
 /// Marks the entries of a block that are not padding in a vector of `len` numbers.
 #[inline(always)]
-pub fn within<S: Simd>(simd: S, block: usize, len: usize) -> mask64x8<S> {
-    indexes(simd, block).simd_lt(len as i32 as f64)
+pub fn within<C: Cpu>(cpu: C, block: usize, len: usize) -> Mask<C> {
+    indexes(cpu, block).simd_lt(len as i32 as f64)
 }
 
 /// The indexes of the marked entries of a block.
 #[inline(always)]
-pub fn marked<S: Simd>(block: usize, mask: mask64x8<S>) -> impl Iterator<Item = usize> {
+pub fn marked<S: Simd>(block: usize, mask: impl SimdMask<S>) -> impl Iterator<Item = usize> {
     let mut bits = mask.to_bitmask();
     std::iter::from_fn(move || {
         let lane = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
@@ -175,7 +105,7 @@ pub fn marked<S: Simd>(block: usize, mask: mask64x8<S>) -> impl Iterator<Item = 
 
 /// Writes [`marked`] to the start of `list`, which needs room for a whole block, and returns their number.
 #[inline(always)]
-pub fn list_marked<S: Simd>(block: usize, mask: mask64x8<S>, list: &mut [u32]) -> usize {
+pub fn list_marked<S: Simd>(block: usize, mask: impl SimdMask<S>, list: &mut [u32]) -> usize {
     let bits = mask.to_bitmask() as u8;
     list[..LANES].copy_from_slice(&SET_BITS[bits as usize].map(|lane| (block * LANES) as u32 + lane));
     bits.count_ones() as usize
@@ -199,20 +129,29 @@ static SET_BITS: [[u32; LANES]; 256] = {
 };
 
 #[inline(always)]
-pub fn dot<S: Simd>(simd: S, left: &[Block], right: &[Block]) -> f64 {
-    let mut sum = splat(simd, 0.0);
+pub fn dot<C: Cpu>(cpu: C, left: &[Block], right: &[Block]) -> f64 {
+    let mut sum = splat(cpu, 0.0);
     for (left, right) in left.iter().zip(right) {
-        sum = left.load(simd).mul_add(right.load(simd), sum);
+        sum = left.load(cpu).mul_add(right.load(cpu), sum);
     }
     sum.reduce_sum()
 }
 
 /// `target += scale * source`.
 #[inline(always)]
-pub fn add_scaled<S: Simd>(simd: S, target: &mut [Block], scale: f64, source: &[Block]) {
+pub fn add_scaled<C: Cpu>(cpu: C, target: &mut [Block], scale: f64, source: &[Block]) {
     for (target, source) in target.iter_mut().zip(source) {
-        target.store(source.load(simd).mul_add(scale, target.load(simd)));
+        target.store(source.load(cpu).mul_add(scale, target.load(cpu)));
     }
+}
+
+/// The sum of each of four vectors.
+#[inline(always)]
+pub fn totals<S: Simd>(vectors: [impl Lanes<S>; 4]) -> f64x4<S> {
+    let mut halves = [vectors[0].folded().split().0; 4];
+    unrolled!(i < 4 => halves[i] = vectors[i].folded().split().0 + vectors[i].folded().split().1);
+    let [a, b, c, d] = halves;
+    (a.zip_low(b) + a.zip_high(b)).combine(c.zip_low(d) + c.zip_high(d))
 }
 
 #[inline(always)]
@@ -233,20 +172,20 @@ pub fn transpose<S: Simd>(simd: S, rows: [&Block; LANES], out: &mut [Block; LANE
 }
 
 /// The least of the numbers offered, and the lowest index that has it.
-pub struct Least<S: Simd> {
-    values: f64x8<S>,
-    indexes: f64x8<S>,
+pub struct Least<C: Cpu> {
+    values: C::Lanes,
+    indexes: C::Lanes,
 }
 
-impl<S: Simd> Least<S> {
+impl<C: Cpu> Least<C> {
     #[inline(always)]
-    pub fn new(simd: S) -> Self {
-        Self { values: splat(simd, f64::INFINITY), indexes: splat(simd, 0.0) }
+    pub fn new(cpu: C) -> Self {
+        Self { values: splat(cpu, f64::INFINITY), indexes: splat(cpu, 0.0) }
     }
 
     /// Offers the entries that `eligible` marks. A NaN is never the least.
     #[inline(always)]
-    pub fn offer(&mut self, indexes: f64x8<S>, values: f64x8<S>, eligible: mask64x8<S>) {
+    pub fn offer(&mut self, indexes: C::Lanes, values: C::Lanes, eligible: Mask<C>) {
         let better = values.simd_lt(self.values) & eligible;
         self.values = better.select(values, self.values);
         self.indexes = better.select(indexes, self.indexes);
@@ -254,13 +193,13 @@ impl<S: Simd> Least<S> {
 
     /// (index, value); (0, ∞) when nothing finite was offered.
     #[inline(always)]
-    pub fn finish<C: Cpu<Simd = S>>(self, cpu: C) -> (usize, f64) {
+    pub fn finish(self, cpu: C) -> (usize, f64) {
         let value = self.values.reduce_min();
         let winners = self.values.simd_eq(value);
-        if C::SMALL > 0 {
+        if C::IS_SMALL {
             return (winners.to_bitmask().trailing_zeros() as usize % LANES, value);
         }
-        let index = winners.select(self.indexes, splat(cpu.simd(), f64::INFINITY)).reduce_min();
+        let index = winners.select(self.indexes, splat(cpu, f64::INFINITY)).reduce_min();
         // Indexes are far below 2⁵², so this sum holds one in its low bits; a cast would add range checks.
         ((index + 4_503_599_627_370_496.0).to_bits() as u32 as usize, value)
     }

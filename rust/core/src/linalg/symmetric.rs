@@ -1,7 +1,7 @@
 //! A symmetric matrix that is built, updated and applied, but never inverted.
 
 use super::forms::Form;
-use super::gram::{HALF, Picker, gram};
+use super::gram::{Picker, build_gram};
 use super::rows::{Layout, multiply};
 use super::simd::*;
 use super::{Rows, Vector};
@@ -9,6 +9,7 @@ use super::{Rows, Vector};
 #[derive(Clone, Debug)]
 pub struct Symmetric {
     dimension: usize,
+    size: Size,
     /// Row by row; empty in the diagonal form.
     pub(super) dense: Vec<Block>,
     pub(super) diagonal: Vector,
@@ -19,23 +20,26 @@ impl Symmetric {
     pub fn new(arms: &Rows) -> Self {
         let (dimension, width) = (arms.dimension(), arms.dimension().div_ceil(LANES));
         let (blocks, entries) = if arms.is_diagonal() { (0, dimension) } else { (width * width * LANES, 0) };
-        Self { dimension, dense: vec![Block::default(); blocks], diagonal: Vector::zeros(entries) }
+        Self {
+            dimension,
+            size: Size::of(dimension, arms.len()),
+            dense: vec![Block::default(); blocks],
+            diagonal: Vector::zeros(entries),
+        }
     }
 
     #[inline(always)]
     pub fn apply_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) {
-        let simd = cpu.simd();
         if self.dense.is_empty() {
-            return multiply(simd, self.diagonal.part(cpu), vector.part(cpu), out.part_mut(cpu));
+            return multiply(cpu, self.diagonal.part(cpu), vector.part(cpu), out.part_mut(cpu));
         }
-        let width = out.part(cpu).len();
-        for (block, out) in out.part_mut(cpu).iter_mut().enumerate() {
-            let mut sums = [splat(simd, 0.0); 2];
-            let (pairs, _) =
-                flat(vector.part(cpu))[..vector.coordinates(cpu).len().next_multiple_of(2)].as_chunks::<2>();
+        let (width, depth) = (cpu.width(self.dimension), cpu.depth(self.dimension).next_multiple_of(2));
+        let (dense, (pairs, _)) = (&self.dense[..width * depth], flat(&vector.blocks)[..depth].as_chunks::<2>());
+        for (block, out) in out.blocks[..width].iter_mut().enumerate() {
+            let mut sums = [splat(cpu, 0.0); 2];
             for (pair, values) in pairs.iter().enumerate() {
                 for n in 0..2 {
-                    sums[n] = self.dense[(2 * pair + n) * width + block].load(simd).mul_add(values[n], sums[n]);
+                    sums[n] = dense[(2 * pair + n) * width + block].load(cpu).mul_add(values[n], sums[n]);
                 }
             }
             out.store(sums[0] + sums[1]);
@@ -43,7 +47,7 @@ impl Symmetric {
     }
 
     pub fn apply(&self, vector: &Vector, out: &mut Vector) {
-        vectorized!(simd => self.apply_in(simd, vector, out));
+        with_depth!(self.size, cpu => self.apply_in(cpu, vector, out));
     }
 
     /// vᵀMv.
@@ -56,19 +60,19 @@ impl Symmetric {
     /// Adds scale·vvᵀ; the diagonal form keeps only its diagonal.
     #[inline(always)]
     pub fn add_outer_in<C: Cpu>(&mut self, cpu: C, scale: f64, vector: &Vector) {
-        let simd = cpu.simd();
         if self.dense.is_empty() {
             for (entry, values) in self.diagonal.part_mut(cpu).iter_mut().zip(vector.part(cpu)) {
-                entry.store((values.load(simd) * scale).mul_add(values.load(simd), entry.load(simd)));
+                entry.store((values.load(cpu) * scale).mul_add(values.load(cpu), entry.load(cpu)));
             }
             return;
         }
-        let width = vector.part(cpu).len();
-        for (block, values) in vector.part(cpu).iter().enumerate() {
-            let scaled = values.load(simd) * scale;
-            for (row, &value) in vector.coordinates(cpu).iter().enumerate() {
-                let entry = &mut self.dense[row * width + block];
-                entry.store(scaled.mul_add(value, entry.load(simd)));
+        let (width, depth) = (cpu.width(self.dimension), cpu.depth(self.dimension));
+        let (dense, blocks) = (&mut self.dense[..width * depth], &vector.blocks[..width]);
+        for (block, values) in blocks.iter().enumerate() {
+            let scaled = values.load(cpu) * scale;
+            for (row, &value) in flat(blocks)[..depth].iter().enumerate() {
+                let entry = &mut dense[row * width + block];
+                entry.store(scaled.mul_add(value, entry.load(cpu)));
             }
         }
     }
@@ -76,10 +80,10 @@ impl Symmetric {
     /// Becomes Σ weights[i]·rᵢrᵢᵀ over dense rows.
     pub(super) fn set_gram(&mut self, rows: &[Block], weights: &[Block], picker: &mut Picker) {
         let width = self.dimension.div_ceil(LANES);
-        vectorized!(simd => gram((simd, width, self.dimension), rows, (weights, 0.0), picker, &mut self.dense));
+        build_gram((self.size, self.dimension), rows, weights, picker, &mut self.dense);
         let entries = flat_mut(&mut self.dense);
-        for row in HALF..self.dimension {
-            for column in 0..row / HALF * HALF {
+        for row in QUAD..self.dimension {
+            for column in 0..row / QUAD * QUAD {
                 entries[column * width * LANES + row] = entries[row * width * LANES + column];
             }
         }
@@ -96,7 +100,7 @@ impl Symmetric {
             }
             Layout::Dense { panels, .. } => {
                 let form = Form::<false> { matrix: flat(&self.dense), stride, inverse_pivots: &[], centre: &[], slope: 0.0 };
-                form.of_panels((simd, stride / LANES, dimension), panels, dimension, &mut out.blocks);
+                form.of_panels(simd, dimension, panels, dimension, &mut out.blocks);
             }
         });
     }

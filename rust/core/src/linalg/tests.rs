@@ -73,14 +73,13 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
         }
     }
     if !arms.is_diagonal() && arms.len() > 24 {
-        // With V = H + L, the x that solves Vx = y also solves Hx = y − Lx.
-        let (mut heavy, mut rest) = (Factor::new(arms), point.clone());
-        heavy.build_above(0.3, arms, &weights, 0.1);
-        heavy.apply_part((0.0, 0.3), arms, &weights, &Vector::from_slice(solved.as_slice()), &mut out);
-        assert!(out.dot(&out) > 0.0);
-        rest.add_scaled(-1.0, &out);
-        heavy.solve(&rest, &mut out);
-        assert_close(&out, solved.as_slice());
+        let (mut rough, heavy) =
+            (Factor::new(arms), Vector::from_fn(arms.len(), |arm| weights[arm] * f64::from(weights[arm] > 0.3)));
+        let error = rough.build_roughly(0.3, arms, &weights, 0.1);
+        let ratio = rough.solve(&point, &mut out) / Factor::of(arms, &heavy, 0.1).solve(&point, &mut out);
+        assert!((ratio - 1.0).abs() < error / 10.0 && error < 0.01, "{ratio} with {error}");
+        rough.apply(0.0, arms, &weights, &Vector::from_slice(solved.as_slice()), &mut out);
+        assert_close(&out, &point);
     }
     let axes = DMatrix::from_columns(&(0..dimension).map(|index| column(&factor.axis(index))).collect::<Vec<_>>());
     assert_close((&axes * axes.transpose()).as_slice(), inverse.as_slice());
@@ -129,6 +128,8 @@ fn exp_matches_the_standard_library() {
     for step in -34_000..34_000 {
         let x = f64::from(step) * 0.009_999_7;
         assert!((ours(x) / x.exp() - 1.0).abs() < 1e-15, "at {x}");
+        let ceiling = vectorized!(simd => exp_ceiling(simd, splat(simd, x))[3]);
+        assert!((1.0..CEILING_RATIO).contains(&(ceiling / x.exp())), "at {x}");
     }
     assert_eq!([ours(0.0), ours(-341.0), ours(-1e300), ours(f64::NEG_INFINITY)], [1.0, 0.0, 0.0, 0.0]);
     assert_eq!(ours(f64::INFINITY), ours(EXP_RANGE));

@@ -47,18 +47,18 @@ impl Vector {
     /// The blocks; their number is a constant on a small problem.
     #[inline(always)]
     pub fn part<C: Cpu>(&self, _: C) -> &[Block] {
-        if C::SMALL > 0 { &self.blocks[..1] } else { &self.blocks }
+        if C::IS_SMALL { &self.blocks[..1] } else { &self.blocks }
     }
 
     #[inline(always)]
     pub fn part_mut<C: Cpu>(&mut self, _: C) -> &mut [Block] {
-        if C::SMALL > 0 { &mut self.blocks[..1] } else { &mut self.blocks }
+        if C::IS_SMALL { &mut self.blocks[..1] } else { &mut self.blocks }
     }
 
     /// The numbers of a vector of d.
     #[inline(always)]
     pub fn coordinates<C: Cpu>(&self, cpu: C) -> &[f64] {
-        &flat(self.part(cpu))[..if C::SMALL > 0 { C::SMALL } else { self.len }]
+        &flat(self.part(cpu))[..if C::IS_SMALL { C::DEPTH } else { self.len }]
     }
 
     /// Like indexing, with one bounds check for its two.
@@ -112,10 +112,9 @@ impl Vector {
     /// The lowest index at which `sign` times the entry is greatest.
     #[inline(always)]
     pub fn argmax_in<C: Cpu>(&self, cpu: C, sign: f64) -> usize {
-        let simd = cpu.simd();
-        let mut least = Least::new(simd);
+        let mut least = Least::new(cpu);
         for (block, values) in self.part(cpu).iter().enumerate() {
-            least.offer(indexes(simd, block), values.load(simd) * -sign, within(simd, block, self.len));
+            least.offer(indexes(cpu, block), values.load(cpu) * -sign, within(cpu, block, self.len));
         }
         least.finish(cpu).0
     }

@@ -158,9 +158,9 @@ impl Goal {
 
     /// Marks the rivals of `answer` in one block of the answers.
     #[inline(always)]
-    pub fn rivals_in<S: Simd>(&self, simd: S, block: usize, answer: usize, answers: usize) -> mask64x8<S> {
-        let others = indexes(simd, block);
-        within(simd, block, answers)
+    pub fn rivals_in<C: Cpu>(&self, cpu: C, block: usize, answer: usize, answers: usize) -> Mask<C> {
+        let others = indexes(cpu, block);
+        within(cpu, block, answers)
             & others.simd_ne(answer as i32 as f64)
             & others.simd_ne(self.void_rival(answer) as i32 as f64)
     }
@@ -172,7 +172,7 @@ impl Goal {
     }
 
     #[inline(always)]
-    pub fn margins<S: Simd>(&self, own_means: f64x8<S>, rival_means: f64x8<S>) -> f64x8<S> {
+    pub fn margins<S: Simd, V: Lanes<S>>(&self, own_means: V, rival_means: V) -> V {
         (own_means * self.own - rival_means * self.rival) + self.offset
     }
 
@@ -218,30 +218,29 @@ impl Goal {
         means: &Vector,
         variances: &Vector,
     ) -> (usize, f64) {
-        let simd = cpu.simd();
-        let own = splat(simd, means.at(answer));
-        let mut least = Least::new(simd);
+        let own = splat(cpu, means.at(answer));
+        let mut least = Least::new(cpu);
         // Divisions are slow, so a block is passed over if products show that all of it costs more than the hint.
-        let bar = match C::SMALL == 0 && means.len() > 4 * LANES && hint < means.len() && self.is_rival(answer, hint) {
+        let bar = match !C::IS_SMALL && means.len() > 4 * LANES && hint < means.len() && self.is_rival(answer, hint) {
             true => self.twice_cost(means.at(answer), means.at(hint), variances.at(hint)) * (1.0 + 1e-12),
             false => f64::NAN,
         };
         for (block, (others, variances)) in means.part(cpu).iter().zip(variances.part(cpu)).enumerate() {
-            let margins = self.margins(own, others.load(simd)).max_precise(0.0);
-            if C::SMALL == 0 && (margins * margins).simd_gt(variances.load(simd) * bar).all_true() {
+            let margins = self.margins(own, others.load(cpu)).max_precise(0.0);
+            if !C::IS_SMALL && (margins * margins).simd_gt(variances.load(cpu) * bar).all_true() {
                 continue;
             }
             let (costs, rivals) =
-                (margins * margins / variances.load(simd), self.rivals_in(simd, block, answer, means.len()));
+                (margins * margins / variances.load(cpu), self.rivals_in(cpu, block, answer, means.len()));
             // A small round is one chain of waits. Checking the hint is a branch, which nothing waits for.
-            let hinted = costs[hint % LANES];
-            if C::SMALL > 0
+            let hinted = costs[hint % C::Lanes::LEN];
+            if C::IS_SMALL
                 && hinted < f64::INFINITY
-                && (costs.simd_le(hinted) & rivals).to_bitmask() == 1 << (hint % LANES)
+                && (costs.simd_le(hinted) & rivals).to_bitmask() == 1 << (hint % C::Lanes::LEN)
             {
                 return (hint, hinted / 2.0);
             }
-            least.offer(indexes(simd, block), costs, rivals);
+            least.offer(indexes(cpu, block), costs, rivals);
         }
         let (rival, cost) = least.finish(cpu);
         (rival, cost / 2.0)

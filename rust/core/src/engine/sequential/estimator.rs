@@ -36,13 +36,12 @@ impl Tracked {
 
     #[inline(always)]
     fn step<C: Cpu>(&mut self, cpu: C, gain: f64, residual: f64) {
-        let simd = cpu.simd();
         for ((mean, norm), moved) in
             self.means.part_mut(cpu).iter_mut().zip(self.norms.part_mut(cpu)).zip(self.moved.part(cpu))
         {
-            let scaled = moved.load(simd) * gain;
-            mean.store(scaled.mul_add(residual, mean.load(simd)));
-            norm.store((-scaled).mul_add(moved.load(simd), norm.load(simd)).max(0.0));
+            let scaled = moved.load(cpu) * gain;
+            mean.store(scaled.mul_add(residual, mean.load(cpu)));
+            norm.store((-scaled).mul_add(moved.load(cpu), norm.load(cpu)).max(0.0));
         }
     }
 }
@@ -70,8 +69,7 @@ pub struct Estimator {
     pub version: Version,
     /// The last step took gain·vvᵀ off V⁻¹.
     pub gain: f64,
-    /// The [`Cpu::SMALL`] that the problem fits.
-    pub small: usize,
+    pub size: Size,
     refresh_at: u64,
     /// The inverse and the logarithm of a recent round, since [`ln`] is quickest near 1.
     anchor: (f64, f64),
@@ -100,7 +98,7 @@ impl Estimator {
             numbering: 0,
             version: Version::default(),
             gain: 0.0,
-            small: if arms.len().max(answers.len()) <= LANES { arms.dimension() } else { 0 },
+            size: Size::of(arms.dimension(), arms.len().max(answers.len())),
             refresh_at: 0,
             anchor: (1.0, 0.0),
             log_determinant: 0.0,
@@ -196,9 +194,9 @@ impl Estimator {
 
     /// The logarithm of [`Self::round`].
     #[inline(always)]
-    pub fn log_round<S: Simd>(&self, simd: S) -> f64 {
+    pub fn log_round<C: Cpu>(&self, cpu: C) -> f64 {
         let (inverse, log) = self.anchor;
-        log + ln(simd, self.round() * inverse)
+        log + ln(cpu, self.round() * inverse)
     }
 
     /// Counts a sample without updating the fit.
@@ -252,12 +250,17 @@ impl Estimator {
         let shrink = 1.0 + count * self.arms.norms.at(arm);
         let (gain, residual) = (count / shrink, value - self.arms.means.at(arm));
         let foreseen = prepared.is_some_and(|it| it.deliver(self.version, arm, &mut self.solved, &mut self.arms.moved));
-        specialized!(self.small, cpu => self.step_in(cpu, (!foreseen).then_some(arm), gain, residual));
+        let arm = (!foreseen).then_some(arm);
+        specialized!(self.size, cpu => self.step_in(cpu, arm, gain, residual), self.step_large(arm, gain, residual));
         (self.gain, self.version) = (gain, self.version.after(Change::Step));
         self.growth *= shrink;
         if self.growth > 1e200 {
             (self.log_determinant, self.growth) = (self.log_determinant(), 1.0);
         }
+    }
+
+    fn step_large(&mut self, arm: Option<usize>, gain: f64, residual: f64) {
+        with_depth!(self.size, cpu => self.step_in(cpu, arm, gain, residual));
     }
 
     /// `arm` is `None` if its projections are in place.
@@ -274,7 +277,7 @@ impl Estimator {
             answers.step(cpu, gain, residual);
         }
         self.inverse.add_outer_in(cpu, -gain, &self.solved);
-        add_scaled(cpu.simd(), self.parameter.part_mut(cpu), gain * residual, self.solved.part(cpu));
+        add_scaled(cpu, self.parameter.part_mut(cpu), gain * residual, self.solved.part(cpu));
     }
 
     /// Solves from the tallies, which must span the space.

@@ -59,20 +59,22 @@ impl Recommender {
     /// Recommends anew, unless `keep` is set and the old leader is still ε-good.
     #[inline]
     pub fn update(&mut self, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
-        specialized!(estimator.small, cpu => self.update_in(cpu, problem, estimator, keep))
+        specialized!(estimator.size, cpu => self.update_in(cpu, problem, estimator, keep))
     }
 
     #[inline(always)]
     fn update_in<C: Cpu>(&mut self, cpu: C, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
-        let (simd, goal, means) = (cpu.simd(), &problem.goal, &estimator.answers().means);
+        let (goal, means) = (&problem.goal, &estimator.answers().means);
         // Checking the old greedy answer is a branch that nothing waits for, unlike a search for the new one.
-        let (old_best, mut overtaken) = (means.at(self.greedy) * goal.sign(), 0);
-        for (block, others) in means.part(cpu).iter().enumerate() {
-            let ahead = (others.load(simd) * goal.sign()).simd_ge(old_best) & within(simd, block, means.len());
-            overtaken += ahead.to_bitmask().count_ones();
+        let mut others = splat(cpu, f64::NEG_INFINITY);
+        for (block, values) in means.part(cpu).iter().enumerate() {
+            let is_other = indexes(cpu, block).simd_ne(self.greedy as i32 as f64) & within(cpu, block, means.len());
+            others = others.max(is_other.select(values.load(cpu) * goal.sign(), others));
         }
-        if overtaken != 1 {
+        let mut runner_up = others.reduce_max();
+        if runner_up >= means.at(self.greedy) * goal.sign() {
             self.greedy = goal.greedy(means);
+            runner_up = means.at(self.greedy) * goal.sign();
         }
         let best = means.at(self.greedy);
         let undefined = goal.is_undefined_at(best);
@@ -91,11 +93,12 @@ impl Recommender {
         };
         let (rival, evidence) = self.leader_variances.cheapest_in(cpu, estimator, goal, leader);
         self.standing = Standing { leader, rival, evidence: if undefined { 0.0 } else { evidence } };
-        if self.rule == Recommend::InstantaneousFurthest && !keep && !undefined {
+        let is_contested = leader != self.greedy || goal.margin(runner_up * goal.sign(), best) >= 0.0;
+        if is_contested && self.rule == Recommend::InstantaneousFurthest && !keep && !undefined {
             for (block, candidates) in means.part(cpu).iter().enumerate() {
-                let others = indexes(simd, block).simd_ne(leader as i32 as f64) & within(simd, block, means.len());
+                let others = indexes(cpu, block).simd_ne(leader as i32 as f64) & within(cpu, block, means.len());
                 for candidate in
-                    marked(block, goal.margins(candidates.load(simd), splat(simd, best)).simd_ge(0.0) & others)
+                    marked(block, goal.margins(candidates.load(cpu), splat(cpu, best)).simd_ge(0.0) & others)
                 {
                     self.challenge(estimator, goal, candidate);
                 }

@@ -40,7 +40,6 @@ impl Variances {
 
     #[inline(always)]
     pub fn update_in<C: Cpu>(&mut self, cpu: C, estimator: &Estimator, goal: &Goal, answer: usize) {
-        let simd = cpu.simd();
         let since = estimator.version.since(self.version);
         if answer != self.answer || since == Change::Other {
             self.compute(estimator, goal, answer);
@@ -48,8 +47,8 @@ impl Variances {
             let moved = &estimator.answers().moved;
             let own = goal.sign() * moved.at(answer);
             for (value, other) in self.values.part_mut(cpu).iter_mut().zip(moved.part(cpu)) {
-                let change = other.load(simd).mul_add(-goal.slope(), own);
-                value.store((change * -estimator.gain).mul_add(change, value.load(simd)).max(0.0));
+                let change = other.load(cpu).mul_add(-goal.slope(), own);
+                value.store((change * -estimator.gain).mul_add(change, value.load(cpu)).max(0.0));
             }
         }
         (self.answer, self.version) = (answer, estimator.version);

@@ -52,44 +52,44 @@ impl AdaHedge {
 
     /// `gains` gives one block at a time, which spares a trip through memory. Its padding too must be finite.
     #[inline(always)]
-    pub fn feed_in<C: Cpu>(&mut self, cpu: C, gains: impl Fn(usize) -> f64x8<C::Simd>) {
-        let (simd, rate, inverse_total) = (cpu.simd(), self.rate, 1.0 / self.total);
+    pub fn feed_in<C: Cpu>(&mut self, cpu: C, gains: impl Fn(usize) -> C::Lanes) {
+        let (rate, inverse_total) = (self.rate, 1.0 / self.total);
         let (sums, weights) = (self.gains.part_mut(cpu), self.weights.part_mut(cpu));
         // Taking off the last round's mean gain keeps the mixture near its old value, with no wait for a maximum.
         let mut shift = self.earned;
-        let (mut earned, mut mixed, mut most) = (splat(simd, 0.0), splat(simd, -0.0), splat(simd, f64::NEG_INFINITY));
+        let (mut earned, mut mixed, mut most) = (splat(cpu, 0.0), splat(cpu, -0.0), splat(cpu, f64::NEG_INFINITY));
         for (block, (sum, weight)) in sums.iter_mut().zip(&mut *weights).enumerate() {
-            let (gain, before) = (gains(block), weight.load(simd));
-            let raised = (sum.load(simd) - shift) + gain;
-            let after = exp(simd, raised * rate);
+            let (gain, before) = (gains(block), weight.load(cpu));
+            let raised = (sum.load(cpu) - shift) + gain;
+            let after = exp(cpu, raised * rate);
             (earned, mixed, most) = (before.mul_add(gain, earned), mixed + after, most.max(raised));
             sum.store(raised);
             weight.store(after);
         }
         let mut most = most.reduce_max();
         if (most * rate).abs() > LARGEST_EXPONENT {
-            mixed = splat(simd, 0.0);
+            mixed = splat(cpu, 0.0);
             for (sum, weight) in sums.iter_mut().zip(&mut *weights) {
-                sum.store(sum.load(simd) - most);
-                weight.store(exp(simd, sum.load(simd) * rate));
-                mixed += weight.load(simd);
+                sum.store(sum.load(cpu) - most);
+                weight.store(exp(cpu, sum.load(cpu) * rate));
+                mixed += weight.load(cpu);
             }
             (shift, most) = (shift + most, 0.0);
         }
         self.earned = earned.reduce_sum() * inverse_total;
         let gap = (self.gap + (shift - self.earned))
-            + ln(simd, mixed.reduce_sum() * inverse_total) * (self.gap * self.inverse_log);
+            + ln(cpu, mixed.reduce_sum() * inverse_total) * (self.gap * self.inverse_log);
         self.gap = if gap > self.gap { gap } else { self.gap };
         let lowered = if self.gap > 1.0 / INFINITE_RATE { self.log_experts / self.gap } else { INFINITE_RATE };
         let is_slight = (rate - lowered) * (LARGEST_EXPONENT - self.negligible) < NEAR_ZERO * lowered;
-        let (mut total, cut) = (splat(simd, -0.0), most + self.negligible * self.inverse_log * self.gap);
+        let (mut total, cut) = (splat(cpu, -0.0), most + self.negligible * self.inverse_log * self.gap);
         for (sum, weight) in sums.iter().zip(weights) {
             let value = match is_slight {
-                true => weight.load(simd) * exp_near_zero(sum.load(simd) * (lowered - rate)),
-                false => exp(simd, sum.load(simd) * lowered),
+                true => weight.load(cpu) * exp_near_zero(sum.load(cpu) * (lowered - rate)),
+                false => exp(cpu, sum.load(cpu) * lowered),
             };
-            weight.store(sum.load(simd).simd_ge(cut).select(value, splat(simd, 0.0)));
-            total += weight.load(simd);
+            weight.store(sum.load(cpu).simd_ge(cut).select(value, splat(cpu, 0.0)));
+            total += weight.load(cpu);
         }
         (self.rate, self.total) = (lowered, total.reduce_sum());
     }

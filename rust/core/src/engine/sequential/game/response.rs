@@ -1,7 +1,7 @@
 //! The closest alternative λ to an answer under a design V_w.
 
 use crate::engine::sequential::Estimator;
-use crate::engine::sequential::speedups::{LightArms, PreparedStep, Round, Screen};
+use crate::engine::sequential::speedups::{PreparedStep, RoughDesign, Round, Screen};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Vector};
 use crate::model::Geometry;
@@ -21,7 +21,7 @@ pub struct BestResponse {
     /// ‖y‖²_{V_w⁻¹} for each rival; under screening, an upper bound that is exact where it matters.
     variances: Vector,
     screen: Option<Box<Screen>>,
-    light: Option<Box<LightArms>>,
+    rough: Option<Box<RoughDesign>>,
     centre: Vector,
     direction: Vector,
     solved: Vector,
@@ -41,7 +41,7 @@ impl BestResponse {
             factor: Factor::new(&geometry.arms),
             variances: Vector::zeros(geometry.answers.len()),
             screen: Screen::new(&geometry.arms, &geometry.answers).filter(|_| screening).map(Box::new),
-            light: LightArms::new(&geometry.arms).filter(|_| screening).map(Box::new),
+            rough: RoughDesign::new(&geometry.arms).filter(|_| screening).map(Box::new),
             centre: zeros.clone(),
             direction: zeros.clone(),
             solved: zeros,
@@ -64,30 +64,34 @@ impl BestResponse {
         design: Weights,
     ) -> bool {
         let (arms, answers) = (&estimator.arms.rows, estimator.answers());
-        if C::SMALL == 0 && self.numbering != estimator.numbering {
+        if !C::IS_SMALL && self.numbering != estimator.numbering {
             (self.numbering, self.hint) = (estimator.numbering, 0);
             self.variances.resize(answers.rows.len());
             self.screen.iter_mut().for_each(|screen| screen.reset());
         }
         answers.rows.combine_in(cpu, [(leader, goal.sign())], &mut self.centre);
-        match &mut self.light {
-            Some(light) if C::SMALL == 0 => light.build(&mut self.factor, arms, design),
+        let mut rounding = 1.0;
+        match &mut self.rough {
+            Some(rough) if !C::IS_SMALL => rounding = rough.build(&mut self.factor, arms, design),
             _ => self.factor.build_in(cpu, arms, design.weights, design.floor),
         }
         match &mut self.screen {
-            Some(screen) if C::SMALL == 0 => {
+            Some(screen) if !C::IS_SMALL => {
                 let round = Round { answers, goal, leader, centre: &self.centre, total: design.total };
                 screen.variances(&mut self.factor, &round, &mut self.hint, &mut self.variances);
             }
             _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.slope(), &mut self.variances),
+        }
+        if rounding > 1.0 {
+            self.variances.scale(rounding);
         }
         let (mut rival, mut cost) = goal.cheapest_in(cpu, leader, self.hint, &answers.means, &self.variances);
         self.reach = 0.0;
         while cost < f64::INFINITY {
             answers.rows.combine_in(cpu, goal.terms(leader, rival), &mut self.direction);
             let mut variance = self.factor.solve_in(cpu, &self.direction, &mut self.solved);
-            if let (Some(light), 0) = (&mut self.light, C::SMALL) {
-                variance = light.correct(&mut self.factor, arms, design, &self.direction, variance, &mut self.solved);
+            if let (Some(rough), false) = (&mut self.rough, C::IS_SMALL) {
+                variance = rough.refine(&mut self.factor, arms, design, &self.direction, variance, &mut self.solved);
                 // The true variance is below its bound, so another rival may now look cheaper.
                 self.variances[rival] = variance.min(self.variances[rival]);
                 let solved_for = rival;
@@ -101,9 +105,9 @@ impl BestResponse {
             break;
         }
         (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
-        let variance = |direction: &Vector| self.factor.solve(direction, &mut self.centre);
+        let variance = |direction: &Vector| rounding * self.factor.solve(direction, &mut self.centre);
         match estimator.outsiders_under(goal, leader, &mut self.direction, variance) {
-            Some(outsiders) => self.factor.exceeds(outsiders.eigenvalue_to_beat(cost)),
+            Some(outsiders) => self.factor.exceeds(rounding * outsiders.eigenvalue_to_beat(cost)),
             None => true,
         }
     }
@@ -118,7 +122,7 @@ impl BestResponse {
         prepared: &mut Option<&mut PreparedStep>,
     ) -> (f64, &[Block]) {
         match prepared {
-            Some(prepared) if C::SMALL == 0 => prepared.project(estimator, pull, &self.solved, &mut self.shifts),
+            Some(prepared) if !C::IS_SMALL => prepared.project(estimator, pull, &self.solved, &mut self.shifts),
             _ => estimator.arms.rows.project_in(cpu, &self.solved, &mut self.shifts),
         }
         (self.reach, self.shifts.part(cpu))

@@ -43,18 +43,17 @@ impl Tracker {
         scale: f64,
         floor: f64,
     ) -> usize {
-        let simd = cpu.simd();
         self.start(estimator);
-        let (mut least, samples) = (Least::new(simd), estimator.round() - 1.0);
+        let (mut least, samples) = (Least::new(cpu), estimator.round() - 1.0);
         let blocks = self.targets.part_mut(cpu).iter_mut().zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
         for (block, ((target, weight), count)) in blocks.enumerate() {
-            let (weight, real) = (weight.load(simd).mul_add(scale, floor), within(simd, block, weights.len()));
-            target.store(target.load(simd) + weight);
+            let (weight, real) = (weight.load(cpu).mul_add(scale, floor), within(cpu, block, weights.len()));
+            target.store(target.load(cpu) + weight);
             let (aim, eligible) = match self.tracking {
-                Tracking::C => (target.load(simd), real),
+                Tracking::C => (target.load(cpu), real),
                 Tracking::D => (weight * samples, real & weight.simd_gt(0.0)),
             };
-            least.offer(indexes(simd, block), count.load(simd) - aim, eligible);
+            least.offer(indexes(cpu, block), count.load(cpu) - aim, eligible);
         }
         // Without this the compiler sinks the search below the caller's other work, and the next round waits for it.
         std::hint::black_box(least.finish(cpu).0)

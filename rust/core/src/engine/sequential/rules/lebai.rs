@@ -88,9 +88,9 @@ impl LeBai {
     #[inline(always)]
     fn play<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> Choice {
         let (problem, estimator) = (view.problem, view.estimator);
-        let (simd, round) = (cpu.simd(), estimator.round());
+        let round = estimator.round();
         let optimism = match self.options.bonus {
-            Bonus::Log => 2.0 * estimator.log_round(simd),
+            Bonus::Log => 2.0 * estimator.log_round(cpu),
             Bonus::Theorem => theorem_bonus(round, problem.arms.len() as f64),
             Bonus::None => 0.0,
         };
@@ -111,8 +111,8 @@ impl LeBai {
             cpu,
             #[inline(always)]
             |block| {
-                let bonus = (norms[block].load(simd) * optimism).min(cap).sqrt();
-                let optimistic = shifts[block].load(simd).abs().mul_add(reach, bonus);
+                let bonus = (norms[block].load(cpu) * optimism).min(cap).sqrt();
+                let optimistic = shifts[block].load(cpu).abs().mul_add(reach, bonus);
                 optimistic * (optimistic * (1.0 - forced))
             },
         );
@@ -131,7 +131,7 @@ impl Rule for LeBai {
             }
             None => view.standing.leader,
         };
-        Ok(specialized!(estimator.small, cpu => self.play(cpu, view, leader)))
+        Ok(specialized!(estimator.size, cpu => self.play(cpu, view, leader)))
     }
 
     fn needs(&self) -> Needs {

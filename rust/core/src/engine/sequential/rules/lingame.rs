@@ -64,7 +64,7 @@ impl Game {
 
 /// U, for an arm that the alternative moves by `shift`. ln t is both h and the cap, as in the authors' code.
 #[inline(always)]
-pub fn optimistic_gain<S: Simd>(shift: f64x8<S>, variance: f64x8<S>, log_round: f64) -> f64x8<S> {
+pub fn optimistic_gain<S: Simd, V: Lanes<S>>(shift: V, variance: V, log_round: f64) -> V {
     let optimistic = shift.abs() + (variance * (2.0 * log_round)).sqrt();
     (optimistic * optimistic * 0.5).min(log_round)
 }
@@ -80,9 +80,8 @@ impl Rule for Game {
     fn next(&mut self, view: &mut View) -> Result<Choice> {
         let (estimator, leader, arms) = (view.estimator, self.aim.leader(view), view.problem.arms.len());
         let learner = self.learners.entry(estimator.id(leader)).or_insert_with(|| AdaHedge::new(arms));
-        Ok(specialized!(estimator.small, cpu => {
-            let simd = cpu.simd();
-            let log_round = estimator.log_round(simd);
+        Ok(specialized!(estimator.size, cpu => {
+            let log_round = estimator.log_round(cpu);
             let design = Weights { weights: &learner.weights, total: learner.total, floor: learner.total * (DESIGN_FLOOR / arms as f64) };
             if !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design) {
                 return Choice::LongerShortlist;
@@ -91,11 +90,11 @@ impl Rule for Game {
             let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.prepared);
             learner.feed_in(cpu, #[inline(always)] |block| {
                 let variance = match self.widths {
-                    Widths::Linear => estimator.arms.norms.blocks[block].load(simd),
-                    Widths::Independent => estimator.counts.blocks[block].load(simd).max(1.0).recip(),
-                    Widths::None => return (shifts[block].load(simd) * reach) * (shifts[block].load(simd) * (0.5 * reach)),
+                    Widths::Linear => estimator.arms.norms.blocks[block].load(cpu),
+                    Widths::Independent => estimator.counts.blocks[block].load(cpu).max(1.0).recip(),
+                    Widths::None => return (shifts[block].load(cpu) * reach) * (shifts[block].load(cpu) * (0.5 * reach)),
                 };
-                optimistic_gain(shifts[block].load(simd) * reach, variance, log_round)
+                optimistic_gain(shifts[block].load(cpu) * reach, variance, log_round)
             });
             Choice::Pull(arm)
         }))

@@ -1,0 +1,116 @@
+//! Builds the factor of V_w roughly, and refines the one solve that must be exact.
+//!
+//! The rough design H lacks the arms of little weight, and is summed in single precision. Variances under it are upper
+//! bounds but for that rounding. A step of refinement costs an arm O(d), where a place in the factor costs it O(d²).
+
+use crate::engine::sequential::game::Weights;
+use crate::linalg::{Factor, Rows, Vector};
+
+/// With a slower decay of the steps than this, or more rounding, the exact factor is cheaper.
+const SLOWEST: f64 = 0.01;
+/// It is then used for this many rounds.
+const REST: u32 = 16;
+/// The most that the cut can be, as a share of the mean weight.
+const HIGHEST: f64 = 0.05;
+/// Refinement ends when the next step would be below this share of the solution.
+const TOLERANCE: f64 = 1e-11;
+
+#[derive(Clone, Debug)]
+pub struct RoughDesign {
+    /// The cut, as a share of the mean weight. It is steered so that one step is enough.
+    share: f64,
+    /// The exact rounds that are left.
+    rest: u32,
+    step: Vector,
+    residual: Vector,
+    applied: Vector,
+}
+
+impl RoughDesign {
+    /// `None` if the steps would cost about as much as the factor.
+    pub fn new(arms: &Rows) -> Option<Self> {
+        let zeros = Vector::zeros(arms.dimension());
+        let pays =
+            arms.dimension() > 24 && arms.len() >= 3 * arms.dimension() && arms.work() * arms.dimension() > 600_000;
+        pays.then(|| Self { share: 1e-4, rest: 0, step: zeros.clone(), residual: zeros.clone(), applied: zeros })
+    }
+
+    /// Returns what the factor's variances must be multiplied by to be upper bounds.
+    pub fn build(&mut self, factor: &mut Factor, arms: &Rows, design: Weights) -> f64 {
+        self.rest = self.rest.saturating_sub(1);
+        if self.rest == 0 {
+            let cut = self.share * design.total / arms.len() as f64;
+            let rounding = factor.build_roughly(cut, arms, design.weights, design.floor);
+            if factor.is_definite() && rounding < SLOWEST {
+                return 1.0 + rounding;
+            }
+            (self.share, self.rest) = (self.share / 10.0, REST);
+        }
+        factor.build(arms, design.weights, design.floor);
+        1.0
+    }
+
+    /// Turns `solved` from H⁻¹y into V_w⁻¹y, and returns ‖y‖²_{V_w⁻¹}. `variance` is ‖y‖²_{H⁻¹}.
+    pub fn refine(
+        &mut self,
+        factor: &mut Factor,
+        arms: &Rows,
+        design: Weights,
+        direction: &Vector,
+        variance: f64,
+        solved: &mut Vector,
+    ) -> f64 {
+        if self.rest > 0 {
+            return variance;
+        }
+        self.step.copy_from_slice(solved);
+        self.residual.copy_from_slice(direction);
+        // Sizes are norms under H, as shares of the first solution's.
+        let (mut size, mut decay, mut steps) = (1.0, 1.0, 0);
+        while size * decay > TOLERANCE {
+            // The smaller the step, the more arms are too light to matter to the next.
+            let negligible = TOLERANCE * design.total / arms.len() as f64 / size;
+            factor.apply(negligible, arms, design.weights, &self.step, &mut self.applied);
+            self.residual.add_scaled(-1.0, &self.applied);
+            let next = (factor.solve(&self.residual, &mut self.step) / variance).sqrt();
+            solved.add_scaled(1.0, &self.step);
+            (size, decay, steps) = (next, next / size, steps + 1);
+            if decay.is_nan() || decay > SLOWEST {
+                (self.share, self.rest) = (self.share / 1e3, REST);
+                factor.build(arms, design.weights, design.floor);
+                return factor.solve(direction, solved);
+            }
+        }
+        self.share = (self.share * if steps == 1 { 1.01 } else { 0.8 }).clamp(TOLERANCE, HIGHEST);
+        direction.dot(solved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::random::{Stream, stream};
+
+    #[test]
+    fn the_refined_solve_is_that_of_the_whole_factor_at_any_cut() {
+        let (random, count, dimension) = (&mut stream(4, Stream::Algorithm), 900, 30);
+        let arms = Rows::from_fn(count, dimension, |_, row| row.fill_with(|| random.random_range(-0.057..0.057)));
+        let weights = Vector::from_fn(count, |_| random.random_range(-35.0..0.0_f64).exp());
+        let (design, direction) = (Weights { weights: &weights, total: weights.sum(), floor: 1e-6 }, arms.row(0));
+        let (mut expected, mut solved) = (direction.clone(), direction.clone());
+        let variance = Factor::of(&arms, &weights, design.floor).solve(&direction, &mut expected);
+        for (share, falls_back) in [(1e-9, false), (1e-4, false), (1e-2, false), (10.0, true)] {
+            let (mut rough, mut factor) =
+                (RoughDesign { share, ..RoughDesign::new(&arms).unwrap() }, Factor::new(&arms));
+            let rounding = rough.build(&mut factor, &arms, design);
+            let bound = factor.solve(&direction, &mut solved);
+            let found = rough.refine(&mut factor, &arms, design, &direction, bound, &mut solved);
+            solved.add_scaled(-1.0, &expected);
+            assert!(solved.dot(&solved) < 1e-19 * expected.dot(&expected), "at {share}");
+            assert!((found / variance - 1.0).abs() < 3.0 * TOLERANCE && bound * rounding > variance, "at {share}");
+            assert_eq!(rough.rest > 0, falls_back);
+        }
+    }
+}
