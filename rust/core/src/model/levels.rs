@@ -5,7 +5,7 @@
 use super::{Geometry, Sample, Tally, count_of};
 use crate::error::Result;
 use crate::interrupt;
-use crate::linalg::{Factor, Vector};
+use crate::linalg::{Anderson, Factor, Vector};
 
 /// Backfitting ends when no level moves by more than this many of its standard errors.
 const TOLERANCE: f64 = 0.003;
@@ -92,6 +92,7 @@ impl Levels {
         let [mut means, mut weights, mut moments] = [places.len(), arms.len(), arms.len()].map(Vector::zeros);
         let [mut moment, mut step] = [(); 2].map(|()| Vector::zeros(geometry.dimension()));
         let (mut factor, mut squares, mut yardstick) = (Factor::new(arms), 0.0, 0.0);
+        let (mut mixer, mut errors) = (Anderson::default(), vec![0.0; levels.len()]);
         // The arms go twice at first, so that a large common offset leaves nothing for the levels.
         for sweep in 0..sweeps + 2 {
             interrupt::spend(2 * arms.work() + 4 * self.batches.len())?;
@@ -117,9 +118,9 @@ impl Levels {
             if sweep == 0 {
                 continue;
             }
-            let (mut largest_move, mut cells) = (0.0_f64, 0.0);
+            let mut cells = 0.0;
             squares = 0.0;
-            for (samples, level) in self.batches.iter().zip(&mut *levels) {
+            for ((samples, level), error) in self.batches.iter().zip(&mut *levels).zip(&mut errors) {
                 let (mut moment, mut information) = (0.0, 0.0);
                 for it in samples {
                     let (gain, weight) = (self.gain(means[it.arm]), weight(it) * scales[it.arm].powi(2));
@@ -127,14 +128,20 @@ impl Levels {
                     (moment, information) = (moment + weight * gain * residual, information + weight * gain * gain);
                     (squares, cells) = (squares + weight * residual * residual, cells + 1.0);
                 }
+                *error = 0.0;
                 if sweep <= sweeps {
                     let moved = self.bounded((moment + information * *level) / (information + ridge));
-                    (largest_move, *level) = (largest_move.max((moved - *level).powi(2) * information), moved);
+                    (*error, *level) = ((moved - *level) * information.sqrt(), moved);
                 }
             }
             yardstick = f64::max(squares / cells, 1e-20 * yardstick);
-            if largest_move <= TOLERANCE * TOLERANCE * yardstick {
+            if errors.iter().all(|error| error * error <= TOLERANCE * TOLERANCE * yardstick) {
                 break;
+            }
+            // Batches that share few arms would otherwise take hundreds of sweeps.
+            if sweep < sweeps {
+                mixer.leap(levels, &errors);
+                levels.iter_mut().for_each(|level| *level = self.bounded(*level));
             }
         }
         Ok(Solution { means, squares })
