@@ -24,6 +24,8 @@ pub fn characteristic_time(problem: &Problem, means: &Vector, tolerance: f64) ->
     let (greedy, uniform) = (goal.greedy(means), vec![1.0 / arms as f64; arms]);
     let unrivalled = |answer| goal.is_good(means, answer, greedy) && goal.rivals(answer, means.len()).next().is_none();
     let mut oracle = Oracle::new(problem);
+    // A rough pass finds the answer to start with, so that the others are ruled out before they are solved closely.
+    oracle.furthest(problem, means, Accuracy { iterations: 100, ..Accuracy::ROUND })?;
     let (answer, design) = oracle.furthest(problem, means, accuracy)?;
     let (value, weights) = design.map_or((f64::INFINITY, uniform), |design| (design.upper, design.weights.to_vec()));
     let lower = oracle.lower;

@@ -19,6 +19,9 @@ const INERTIA: f64 = 0.95;
 /// From this many multiply-adds an iteration, a working set is worth making.
 const LARGE_WORK: usize = 500_000;
 
+/// About the arms that Newton steps need, however many have weight.
+const NEWTON_ARMS: usize = 400;
+
 /// A working set has up to twice this many arms for each dimension, and is kept for this many steps.
 const FEW_PER_DIMENSION: usize = 6;
 const FEW_STEPS: usize = 13;
@@ -206,7 +209,7 @@ impl Solver {
     fn next_move(&self, arms: &Rows, target: &Target, iterations: usize, is_closing: bool) -> Move {
         let support = self.excess.iter().filter(|&weight| weight * self.excess.len() as f64 > 0.1).count();
         let work = Factor::work(arms, target.rows);
-        if iterations > 5000 || iterations as f64 * work as f64 > 100.0 * (support as f64).powi(3) {
+        if iterations > 5000 || iterations as f64 * work as f64 > 100.0 * (support.min(NEWTON_ARMS) as f64).powi(3) {
             Move::Newton
         } else if work > LARGE_WORK && !arms.is_diagonal() && is_closing {
             Move::WorkingSet
