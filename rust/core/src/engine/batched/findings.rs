@@ -93,7 +93,8 @@ impl Findings for Batched {
         let wait = settled.and_then(|it| waits(problem, pool, &it.claim)).map(|(_, (rival, reason))| {
             format!("The stop waits on the comparison with arm {}: {reason}.", arms.label(rival))
         });
-        let shortcut = (self.has_scout_stopped && self.verdict.is_none() && !pool.guide.is_doubted).then_some(
+        let has_scout_stopped = self.scout.is_none() && self.dismissal.is_some_and(|it| it.has_stopped);
+        let shortcut = (has_scout_stopped && self.verdict.is_none() && !pool.guide.is_doubted).then_some(
             "If the formula is exact, the data suffice already, and exact_model=True would stop; the rest confirms the pick without it.",
         );
         let parts: Vec<&str> =

@@ -54,7 +54,9 @@ impl Batched {
             let rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(&aimed, false)).transpose()?;
             let claim = match &rounds {
                 Some(rounds) => rounds.open(self.pool.candidates[0].answer),
-                None => self.book.moved_to(&aimed, false).open(self.claims[0].claim.clone())?,
+                None => {
+                    self.updated(OpenClaim::new(self.claims[0].claim.clone()), &self.book.moved_to(&aimed, false))?
+                }
             };
             if !claim.open.is_empty() {
                 (self.pool.goal, self.aim) = (aimed.goal.scaled(scale), Some(Aim { claim, rounds }));

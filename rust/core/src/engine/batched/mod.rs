@@ -19,7 +19,7 @@ use super::{Engine, Findings};
 use crate::capacity::MAX_SAMPLES;
 use crate::design::top_up;
 use crate::error::{Result, require};
-use crate::evidence::betting::{Book, OpenClaim, Record, Rounds, Stakes};
+use crate::evidence::betting::{Book, Direction, OpenClaim, Record, Rounds, Stakes};
 use crate::model::{Origin, Outstanding, Request, Sample, count_of, merge, size_of};
 use crate::question::{Claim, Pair, Problem};
 use crate::random::generic_weight;
@@ -36,6 +36,9 @@ use tuning::Tuning;
 const PROBING_PERIOD: u64 = 8;
 /// Open claims of former candidates are dropped once they hold this many open comparisons in all.
 const SPARE_COMPARISONS: usize = 20_000;
+/// So many comparisons of a claim are enough to plan by.
+const WATCHED: usize = 200;
+const WATCHED_PER_DIMENSION: usize = 20;
 /// The test for few batches keeps a table of all pairs of answers.
 const MAX_RATIONED_ANSWERS: usize = 600;
 const FEW_BATCHES: u64 = 8;
@@ -67,6 +70,14 @@ impl BatchedConfig {
     }
 }
 
+/// After how many samples the scout was let go, and whether that was because its own test had stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dismissal {
+    pub samples: u64,
+    has_stopped: bool,
+}
+
 #[derive(Clone)]
 pub struct Batched {
     problem: Arc<Problem>,
@@ -94,7 +105,8 @@ pub struct Batched {
     /// Batched under the guide's formula. It plans until its own test stops, the formula is doubted, or its share of a
     /// budget is spent.
     scout: Option<Box<Batched>>,
-    has_scout_stopped: bool,
+    /// If this is known beforehand, the scout only waits for it.
+    pub dismissal: Option<Dismissal>,
     /// While a log is replayed, the claims need not follow every batch.
     is_hurried: bool,
 }
@@ -130,7 +142,7 @@ impl Batched {
             plan: None,
             verdict: None,
             scout: problem.formula().map(|formula| Self::new(formula, &scouting, None).map(Box::new)).transpose()?,
-            has_scout_stopped: false,
+            dismissal: None,
             is_hurried: false,
             problem: Arc::clone(problem),
         };
@@ -242,6 +254,15 @@ impl Batched {
         Ok(done * (end / done).powf(1.0 / steps) - done)
     }
 
+    /// Independent answers need samples side by side, and a last batch must serve all, so neither can leave any out.
+    fn updated(&self, mut open_claim: OpenClaim, book: &Book) -> Result<OpenClaim> {
+        let (problem, pool, mut direction) = (&*self.problem, &self.pool, Direction::default());
+        let follows_all = problem.answers.is_diagonal() || self.config.max_batches.is_some();
+        let count = if follows_all { usize::MAX } else { WATCHED + WATCHED_PER_DIMENSION * problem.dimension() };
+        open_claim.update(book, count, |pair| -pool.margin(pair) / pool.error(problem, pair, &mut direction))?;
+        Ok(open_claim)
+    }
+
     /// Brings the candidates' claims up to date and to the front.
     fn update_claims(&mut self) -> Result<()> {
         if let Some(rounds) = &self.rounds {
@@ -260,14 +281,9 @@ impl Batched {
         let mut room = SPARE_COMPARISONS;
         former.retain(|it| kept(it) || room.checked_sub(it.open.len() + 1).map(|left| room = left).is_some());
         for candidate in &self.pool.candidates {
-            let open_claim = match former.iter().position(|open_claim| open_claim.claim == candidate.claim) {
-                Some(at) => {
-                    let mut open_claim = former.remove(at);
-                    self.book.update(&mut open_claim).map(|()| open_claim)
-                }
-                None => self.book.open(candidate.claim.clone()),
-            };
-            self.claims.push(open_claim?);
+            let kept = former.iter().position(|open_claim| open_claim.claim == candidate.claim);
+            let open_claim = kept.map_or_else(|| OpenClaim::new(candidate.claim.clone()), |at| former.remove(at));
+            self.claims.push(self.updated(open_claim, &self.book)?);
         }
         self.claims.append(&mut former);
         Ok(())
@@ -425,13 +441,15 @@ impl Engine for Batched {
         (self.absorbed, self.last_size) = (self.absorbed + size, size);
         self.pool.level(&self.problem, [samples])?;
         self.pool.revise(&self.problem)?;
-        if let Some(scout) = &mut self.scout {
-            scout.absorb(samples, origin)?;
-            self.has_scout_stopped = scout.verdict.is_some();
-        }
-        let done = self.pool.total as f64;
+        let (samples_done, done) = (self.pool.total, self.pool.total as f64);
         let is_late = self.room().is_some_and(|room| done >= self.config.tuning.scout_share * (done + room as f64));
-        self.scout.take_if(|_| self.has_scout_stopped || self.pool.guide.is_doubted || is_late);
+        if let (Some(scout), None) = (&mut self.scout, self.dismissal) {
+            scout.absorb(samples, origin)?;
+            let has_stopped = scout.verdict.is_some();
+            let is_over = has_stopped || self.pool.guide.is_doubted || is_late;
+            self.dismissal = is_over.then_some(Dismissal { samples: samples_done, has_stopped });
+        }
+        self.scout.take_if(|_| self.dismissal.is_some_and(|it| it.samples <= samples_done));
         self.review()
     }
 

@@ -1,8 +1,8 @@
 //! One finished batch, kept so that any comparison can be scored on it later.
 
+use super::Stakes;
 use super::payoff::{capped, normal_score};
 use super::wealth::bounded_factor;
-use super::{Stakes, Wealth};
 use crate::error::Result;
 use crate::linalg::{Factor, Rows, Span, Vector};
 use crate::model::{Fit, Geometry, Guesses, Risk, Sample, Spread, Weighing};
@@ -196,14 +196,15 @@ impl Contrast {
         capped(amount, if all_or_nothing { f64::INFINITY } else { slope }, score)
     }
 
-    /// Settles `wealth` on the margin ⟨μ,y⟩ + `offset`.
-    pub fn settle(self, wealth: &mut Wealth, offset: f64, cap: f64) {
+    /// The score and the risk that settle a bet on the margin ⟨μ,y⟩ + `offset`.
+    #[inline(always)]
+    pub fn outcome(self, offset: f64) -> (f64, Risk) {
         let margin = self.value + offset;
         let mut score = self.information * margin;
         if let Some((squares, freedom)) = self.risk.studentised {
             // Dividing by a spread that includes the estimate's own square leaves a sub-Gaussian score.
             score *= (freedom + 1.0).sqrt() / (self.information.sqrt() * margin).hypot(squares.sqrt());
         }
-        wealth.grow(score, self.risk, cap);
+        (score, self.risk)
     }
 }

@@ -119,24 +119,66 @@ impl Wealth {
     }
 
     /// Settles the bets, and caps each at `cap` so that nothing overflows.
-    pub fn grow(&mut self, score: f64, Risk { penalty, reach, studentised }: Risk, cap: f64) {
-        let boldest = LARGEST_RISK / reach;
+    pub fn grow(&mut self, (score, risk): (f64, Risk), cap: f64) {
         self.total = vectorized!(simd => {
             let mut total = splat(simd, 0.0);
             for (bet, point) in self.bets.iter_mut().zip(&GRID.points) {
-                let margin = (point.load(simd) * self.top).min(boldest);
-                let curvature = match studentised {
-                    Some((_, freedom)) => sphere_curvature(margin * margin * penalty, freedom + 1.0),
-                    None if reach > 0.0 => fan_curvature(margin * reach),
-                    None => splat(simd, 0.5),
-                };
-                let exponent = margin * (margin * curvature).mul_add(-penalty, score);
+                let exponent = exponent(point.load(simd) * self.top, score, risk);
                 bet.store((bet.load(simd) * exp(simd, exponent)).min(cap));
                 total += bet.load(simd);
             }
             total.reduce_sum()
         });
     }
+
+    /// The highest total, over `level`, that settling the bets on one outcome after another would reach.
+    /// Exponents add, so only the times that a cheap ceiling leaves in doubt need the exponential.
+    pub fn peak(&self, outcomes: impl Iterator<Item = (f64, Risk)>, level: f64, Trail(trail): &mut Trail) -> f64 {
+        let (mut exponents, points) = ([Block([-level.ln(); LANES]); BLOCKS], &GRID.points);
+        trail.clear();
+        vectorized!(simd => {
+            let (mut highest, mut peak) = (0.0_f64, 0.0_f64);
+            for (score, risk) in outcomes {
+                let mut ceiling = splat(simd, 0.0);
+                for block in 0..BLOCKS {
+                    let sum = exponents[block].load(simd) + exponent(points[block].load(simd) * self.top, score, risk);
+                    exponents[block].store(sum);
+                    ceiling += self.bets[block].load(simd) * exp_ceiling(simd, sum);
+                }
+                let ceiling = ceiling.reduce_sum();
+                if ceiling * CEILING_RATIO >= highest {
+                    trail.push((ceiling, exponents));
+                    highest = highest.max(ceiling);
+                }
+            }
+            for (ceiling, exponents) in trail.iter().rev() {
+                if ceiling * CEILING_RATIO >= highest && *ceiling > peak {
+                    let mut total = splat(simd, 0.0);
+                    for (bet, exponent) in self.bets.iter().zip(exponents) {
+                        total += bet.load(simd) * exp(simd, exponent.load(simd));
+                    }
+                    peak = peak.max(total.reduce_sum());
+                }
+            }
+            peak
+        })
+    }
+}
+
+/// Room for [`Wealth::peak`].
+#[derive(Default)]
+pub struct Trail(Vec<(f64, [Block; BLOCKS])>);
+
+/// The logarithm of what bets on these margins are multiplied by.
+#[inline(always)]
+fn exponent<S: Simd>(margins: f64x8<S>, score: f64, Risk { penalty, reach, studentised }: Risk) -> f64x8<S> {
+    let margin = if reach > 0.0 { margins.min(LARGEST_RISK / reach) } else { margins };
+    let curvature = match studentised {
+        Some((_, freedom)) => sphere_curvature(margin * margin * penalty, freedom + 1.0),
+        None if reach > 0.0 => fan_curvature(margin * reach),
+        None => return margin * margin.mul_add(-0.5 * penalty, score),
+    };
+    margin * (margin * curvature).mul_add(-penalty, score)
 }
 
 #[cfg(test)]
@@ -146,7 +188,7 @@ mod tests {
     fn grown(score: f64, penalty: f64, reach: f64) -> f64 {
         let mut wealth = Wealth::new(3.0);
         wealth.deposit(1.0, Focus::default(), None);
-        wealth.grow(score, Risk { penalty, reach, studentised: None }, f64::MAX);
+        wealth.grow((score, Risk { penalty, reach, studentised: None }), f64::MAX);
         wealth.total
     }
 
@@ -158,6 +200,20 @@ mod tests {
     }
 
     #[test]
+    fn the_peak_is_the_highest_total_on_the_way() {
+        for (drift, reach, studentised) in
+            [(0.3, 0.0, None), (0.0, 0.0, None), (0.2, 0.5, None), (0.4, 0.0, Some((1.0, 4.0)))]
+        {
+            let outcome = |step: i32| (drift + f64::from(step * step).sin(), Risk { penalty: 0.5, reach, studentised });
+            let mut wealth = Wealth::new(3.0);
+            wealth.deposit(0.01, Focus::default(), None);
+            let peak = wealth.peak((0..200).map(outcome), 20.0, &mut Trail::default());
+            let totals = (0..200).map(|step| (wealth.grow(outcome(step), f64::MAX), wealth.total).1);
+            assert!((20.0 * peak / totals.fold(0.0, f64::max) - 1.0).abs() < 1e-12, "at {drift}");
+        }
+    }
+
+    #[test]
     fn a_studentised_bet_is_never_favourable_and_nearly_fair() {
         for (freedom, information) in [(1, 0.01), (1, 9.0), (2, 1.0), (5, 30.0), (40, 2.0), (40, 300.0)] {
             let (mut mean, mut mass) = (0.0, 0.0);
@@ -165,7 +221,7 @@ mod tests {
                 let (mut wealth, density) = (Wealth::new(3.0), angle.sin().powi(freedom - 1));
                 let risk = Risk { penalty: information, reach: 0.0, studentised: Some((1.0, freedom.into())) };
                 wealth.deposit(1.0, Focus::default(), None);
-                wealth.grow((information * f64::from(freedom + 1)).sqrt() * angle.cos(), risk, f64::MAX);
+                wealth.grow(((information * f64::from(freedom + 1)).sqrt() * angle.cos(), risk), f64::MAX);
                 (mean, mass) = (mean + density * wealth.total, mass + density);
             }
             assert!((0.6..=1.0 + 1e-9).contains(&(mean / mass)), "{} at {freedom}, {information}", mean / mass);
