@@ -48,6 +48,12 @@ impl Experiment {
             let (before, check_is_due) = (self.absorbed, self.inspect(&batch)?);
             self.absorb(batch)?;
             if may_conclude {
+                if let AnyEngine::Batched(engine) = &self.engine
+                    && let Some(dismissal) =
+                        engine.dismissal.filter(|it| before < it.samples && it.samples <= self.absorbed)
+                {
+                    self.apply(Event::Scouted(dismissal))?;
+                }
                 // The ε that is certified when the budget ends must have passed the check on all the data.
                 self.conclude(check_is_due || self.status() == Status::Budget)?;
                 let has_doubled = self.absorbed.leading_zeros() < before.leading_zeros();

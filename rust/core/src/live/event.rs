@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Totals;
+use crate::engine::Dismissal;
 use crate::model::{Features, Request, Row};
 use crate::noise::NoiseConfig;
 
@@ -76,6 +77,8 @@ pub enum Event {
     Extend {
         max_samples: Option<u64>,
     },
+    /// What a replay would find anyway, noted so that it need not run the scout.
+    Scouted(Dismissal),
     End(Ending),
 }
 

@@ -191,8 +191,8 @@ impl Experiment {
             Event::Add { fixed_design, .. } | Event::AddTotals { fixed_design, .. } => {
                 self.ledger.add(&reply, origin(*fixed_design))
             }
-            // The replay has put its values in place.
-            Event::Correct(_) => {}
+            // The replay has read these beforehand.
+            Event::Correct(_) | Event::Scouted(_) => {}
             Event::Retire(retired) => self.narrow(*retired)?,
             Event::AddOptions { features, noise } => self.widen(features, noise)?,
             Event::Model { features, noise, exact_model } => self.remodel(features, noise, *exact_model)?,

@@ -79,6 +79,12 @@ impl Experiment {
             problem,
             setup,
         };
+        let is_change =
+            |event: &&Event| matches!(event, Event::AddOptions { .. } | Event::Model { .. } | Event::Restart);
+        if let (AnyEngine::Batched(engine), None) = (&mut experiment.engine, last_correction) {
+            let mut early = log.iter().take_while(|event| !is_change(event));
+            engine.dismissal = early.find_map(|event| if let Event::Scouted(it) = event { Some(*it) } else { None });
+        }
         let plans =
             log.iter().filter(|it| matches!(it, Event::Ask { continues: false, .. } | Event::AskShares { .. })).count()
                 as u64;
