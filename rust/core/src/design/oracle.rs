@@ -3,7 +3,7 @@
 use super::{Accuracy, Design, Solver, Target};
 use crate::error::Result;
 use crate::interrupt;
-use crate::linalg::Vector;
+use crate::linalg::{Rows, Vector};
 use crate::question::{Goal, Problem};
 
 #[derive(Clone, Debug)]
@@ -73,6 +73,31 @@ impl Oracle {
         )?;
         (design.upper, design.lower) = (design.upper * largest, design.lower * largest);
         Ok(design.upper.is_finite().then_some(design))
+    }
+
+    /// The same for any `directions`, from a cold start.
+    pub fn allocate_among(
+        &mut self,
+        problem: &Problem,
+        directions: &Rows,
+        needs: &[f64],
+        accuracy: Accuracy,
+    ) -> Result<Design> {
+        let (mut scales, mut design) = (Vector::from_slice(needs), Design::cold(problem.arms.len(), needs.len()));
+        let largest = scales.largest();
+        if largest.is_normal() {
+            scales.scale(1.0 / largest);
+            self.centre.fill(0.0);
+            let precisions = self.precisions.as_ref();
+            let target = Target { rows: directions, centre: &self.centre, slope: -1.0, scales: &scales, precisions };
+            self.solver.solve(
+                &problem.arms,
+                &target,
+                &mut design,
+                Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy },
+            )?;
+        }
+        Ok(Design { upper: design.upper * largest, lower: design.lower * largest, ..design })
     }
 
     /// Drops the warm starts.

@@ -25,6 +25,8 @@ pub struct Finale<'a> {
     /// h, and t: the value of ε + h(x) at which the reserve of x just pays.
     starts: Vec<f64>,
     tolls: Vec<f64>,
+    /// For each pair, the scores at which it takes all of its reserve, an even share of it, and none.
+    edges: Vec<[f64; 3]>,
 }
 
 impl<'a> Finale<'a> {
@@ -48,6 +50,7 @@ impl<'a> Finale<'a> {
             is_gaussian: problem.noise.range().is_none(),
             starts: zeros.clone(),
             tolls: zeros,
+            edges: Vec::new(),
         }
     }
 
@@ -69,33 +72,45 @@ impl<'a> Finale<'a> {
         (self.tolls[pair.rival] - self.starts[pair.answer]) / error
     }
 
+    fn reserve(&self, rival: usize) -> f64 {
+        (SPENT_SHARE * self.rounds.reserves[rival]).max(1e-280)
+    }
+
+    fn find_edges(&self) -> Vec<[f64; 3]> {
+        let edge = |pair: Pair, share: f64| {
+            let chance = (self.rounds.private(pair) + share * self.reserve(pair.rival)).min(1.0 - 1e-9);
+            if self.is_gaussian { critical_score(chance) } else { (-2.0 * chance.ln()).sqrt() }
+        };
+        let groups = self.pairs.chunk_by(|left, right| left.rival == right.rival);
+        let shared = groups.flat_map(|pairs| pairs.iter().map(|&pair| (pair, 1.0 / pairs.len() as f64)));
+        shared.map(|(pair, even)| [1.0, even, 0.0].map(|share| edge(pair, share))).collect()
+    }
+
     /// Finds each toll, by Newton's method on the logarithm of the bill, kept inside a bracket. It ends on the safe side.
     fn set_tolls(&mut self, errors: &[f64]) -> Result<()> {
         interrupt::spend(200 * errors.len())?;
+        if self.edges.len() != self.pairs.len() {
+            self.edges = self.find_edges();
+        }
         let (mut tolls, mut first) = (self.tolls.clone(), 0);
+        let widest = errors.iter().copied().fold(0.0, f64::max).min(1e100);
         // An answer that is nobody's rival may fall back freely.
-        self.contenders.iter().for_each(|&answer| {
-            tolls[answer] = self.starts[answer] - errors.iter().copied().fold(0.0, f64::max).min(1e100)
-        });
+        self.contenders.iter().for_each(|&answer| tolls[answer] = self.starts[answer] - widest);
         for pairs in self.pairs.chunk_by(|left, right| left.rival == right.rival) {
             let (rival, errors) = (pairs[0].rival, &errors[first..first + pairs.len()]);
-            let reserve = (SPENT_SHARE * self.rounds.reserves[rival]).max(1e-280);
-            // The toll at which some one comparison takes this share of the reserve.
-            let taking = |share: f64| {
-                let toll = |(&pair, error): (&Pair, &f64)| {
-                    let chance = (self.rounds.private(pair) + share * reserve).min(1.0 - 1e-9);
-                    self.starts[pair.answer]
-                        + error * if self.is_gaussian { critical_score(chance) } else { (-2.0 * chance.ln()).sqrt() }
-                };
-                pairs.iter().zip(errors).map(toll).fold(f64::MIN, f64::max)
-            };
-            let (mut low, mut high) = (taking(1.0), taking(1.0 / pairs.len() as f64));
+            let (reserve, edges) = (self.reserve(rival), &self.edges[first..first + pairs.len()]);
+            // The toll at which some one comparison takes all of the reserve, or an even share of it.
+            let [mut low, mut high] = [0, 1].map(|edge| {
+                let toll = |at: usize| self.starts[pairs[at].answer] + errors[at] * edges[at][edge];
+                (0..pairs.len()).map(toll).fold(f64::MIN, f64::max)
+            });
             let (mut toll, tolerance) =
                 (self.tolls[rival].max(low).min(high), 1e-4 * errors.iter().copied().fold(f64::MAX, f64::min));
             for _ in 0..40 {
                 let (mut bill, mut slope) = (0.0, 0.0);
-                for (&pair, error) in pairs.iter().zip(errors) {
-                    let (tail, density) = self.tail((toll - self.starts[pair.answer]) / error);
+                for ((&pair, error), [.., free]) in pairs.iter().zip(errors).zip(edges) {
+                    let score = (toll - self.starts[pair.answer]) / error;
+                    let (tail, density) = if score > free + 1e-6 { (0.0, 0.0) } else { self.tail(score) };
                     if tail > self.rounds.private(pair) {
                         (bill, slope) = (bill + tail - self.rounds.private(pair), slope + density / error);
                     }

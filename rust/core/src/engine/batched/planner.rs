@@ -9,7 +9,7 @@ use super::tuning::Tuning;
 use crate::design::{Accuracy, Design, Oracle, PairDesign, Solver, Target};
 use crate::error::Result;
 use crate::evidence::betting::{Direction, OpenClaim, Wealth, critical_score};
-use crate::linalg::{Factor, Vector};
+use crate::linalg::{Factor, Rows, Vector};
 use crate::model::Tails;
 use crate::question::{Claim, Margin, Pair, Problem};
 use crate::random::generic_weight;
@@ -216,6 +216,12 @@ impl Planner {
                 return Ok(None);
             };
             (design.weights.clone(), design.upper, leader)
+        } else if !problem.answers.is_diagonal() {
+            let fill =
+                |at: usize, row: &mut Vector| problem.answers.combine(problem.goal.margin_of(pairs[at]).terms, row);
+            let directions = Rows::from_fn(pairs.len(), problem.dimension(), fill);
+            let design = self.oracle.allocate_among(problem, &directions, needs, accuracy)?;
+            (design.weights, design.upper, leader)
         } else {
             let directions: Vec<_> = pairs.iter().map(|&pair| problem.goal.margin_of(pair).terms).collect();
             let precisions = self.oracle.precisions.clone().unwrap_or_else(|| Vector::filled(problem.arms.len(), 1.0));
