@@ -25,6 +25,7 @@ pub use rows::Rows;
 pub use span::Span;
 pub use symmetric::Symmetric;
 pub use vector::Vector;
+pub(crate) use vector::entrywise;
 
 #[cfg(test)]
 mod tests;

@@ -122,6 +122,19 @@ impl Rows {
         vectorized!(simd => self.project_in(simd, vector, out));
     }
 
+    /// The projection on the rows that have a 1 in `kept`. Returns its squared length, and that on the other rows.
+    pub fn project_on(&self, kept: &Vector, vector: &Vector, out: &mut Vector) -> [f64; 2] {
+        vectorized!(simd => {
+            self.project_in(simd, vector, out);
+            out.keep_in(simd, kept)
+        })
+    }
+
+    /// Two projections in one pass over the table.
+    pub fn project_both(&self, vectors: [&Vector; 2], outs: [&mut Vector; 2]) {
+        vectorized!(simd => self.project_each(simd, vectors, outs));
+    }
+
     pub fn projected(&self, vector: &Vector) -> Vector {
         let mut out = Vector::zeros(self.len);
         self.project(vector, &mut out);
@@ -133,9 +146,8 @@ impl Rows {
         self.project_each(cpu, [vector], [out]);
     }
 
-    /// Several projections in one pass over the table.
     #[inline(always)]
-    pub fn project_each<C: Cpu, const M: usize>(&self, cpu: C, vectors: [&Vector; M], outs: [&mut Vector; M]) {
+    fn project_each<C: Cpu, const M: usize>(&self, cpu: C, vectors: [&Vector; M], outs: [&mut Vector; M]) {
         let mut outs = outs.map(|out| out.part_mut(cpu));
         match &self.layout {
             Layout::Dense { panels, .. } => {

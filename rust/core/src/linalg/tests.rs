@@ -41,7 +41,7 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     assert_close(&arms.projected(&point), (&plain * column(&point)).as_slice());
 
     let (other_point, mut pair) = (vector(random, dimension), [(); 2].map(|()| Vector::zeros(arms.len())));
-    vectorized!(simd => arms.project_each(simd, [&point, &other_point], pair.each_mut()));
+    arms.project_both([&point, &other_point], pair.each_mut());
     assert_eq!([&pair[0][..], &pair[1]], [&arms.projected(&point)[..], &arms.projected(&other_point)]);
 
     let mut factor = Factor::of(arms, &weights, 0.1);

@@ -105,6 +105,26 @@ impl Vector {
         })
     }
 
+    /// Zeroes the entries where `kept` is 0 and not 1. Returns the sums of the squares of those left, and of those lost.
+    #[inline(always)]
+    pub(super) fn keep_in(&mut self, cpu: impl Cpu, kept: &Self) -> [f64; 2] {
+        let (mut inside, mut outside) = (splat(cpu, 0.0), splat(cpu, 0.0));
+        for (block, kept) in self.blocks.iter_mut().zip(&kept.blocks) {
+            let left = block.load(cpu) * kept.load(cpu);
+            let lost = block.load(cpu) - left;
+            (inside, outside) = (left.mul_add(left, inside), lost.mul_add(lost, outside));
+            block.store(left);
+        }
+        [inside.reduce_sum(), outside.reduce_sum()]
+    }
+
+    /// Adds to `list` the indexes of the entries that reach `level`.
+    pub fn list_at_least(&self, level: f64, list: &mut Vec<u32>) {
+        vectorized!(simd => for (block, values) in self.blocks.iter().enumerate() {
+            list.extend(marked(block, values.load(simd).simd_ge(level) & within(simd, block, self.len)).map(|at| at as u32));
+        });
+    }
+
     pub fn normalise(&mut self) {
         self.scale(1.0 / self.sum());
     }
@@ -135,6 +155,19 @@ impl Vector {
         self[self.argmax()]
     }
 }
+
+/// `entrywise!(out, |own, other = vector, ...| expression)` makes each entry of `out` the expression of the entries in
+/// its place, the padding too. It lets code outside the hot path be vectorised without knowing how.
+macro_rules! entrywise {
+    ($out:expr, |$own:pat_param $(, $name:ident = $vector:ident)*| $body:expr) => {{
+        use $crate::linalg::simd::*;
+        vectorized!(simd => for (at, out) in $out.blocks.iter_mut().enumerate() {
+            let ($own, $($name,)*) = (out.load(simd), $($vector.blocks[at].load(simd),)*);
+            out.store($body);
+        })
+    }};
+}
+pub(crate) use entrywise;
 
 impl Deref for Vector {
     type Target = [f64];

@@ -2,7 +2,6 @@
 
 use super::{Geometry, Sample};
 use crate::error::Result;
-use crate::linalg::simd::*;
 use crate::linalg::{Rows, Span, Vector};
 
 #[derive(Clone, Debug)]
@@ -66,19 +65,8 @@ impl Fit {
 
     /// ‖y‖²_{V⁺}, or `None` if y is outside the range of V. Leaves My in `whitened`.
     pub fn variance(&self, direction: &Vector, whitened: &mut Vector) -> Option<f64> {
-        vectorized!(simd => {
-            self.map.project_in(simd, direction, whitened);
-            let (mut inside, mut outside) = (splat(simd, 0.0), splat(simd, 0.0));
-            for (block, seen) in whitened.blocks.iter_mut().zip(&self.seen.blocks) {
-                let kept = block.load(simd) * seen.load(simd);
-                let lost = block.load(simd) - kept;
-                (inside, outside) = (kept.mul_add(kept, inside), lost.mul_add(lost, outside));
-                block.store(kept);
-            }
-            let spanned = self.rank == direction.len()
-                || Span::negligible(outside.reduce_sum(), dot(simd, &direction.blocks, &direction.blocks));
-            spanned.then_some(inside.reduce_sum())
-        })
+        let [inside, outside] = self.map.project_on(&self.seen, direction, whitened);
+        (self.rank == direction.len() || Span::negligible(outside, direction.dot(direction))).then_some(inside)
     }
 
     /// Whether the data can estimate each of `rows`.

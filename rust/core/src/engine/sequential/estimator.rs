@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::speedups::{Outsiders, PreparedStep, Shortlist};
-use super::{Change, Version};
+use super::{Change, Id, Version};
 use crate::evidence::threshold::Measured;
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Rows, Symmetric, Vector};
@@ -133,10 +133,10 @@ impl Estimator {
             self.answers.as_ref().and_then(|all| Shortlist::new(&self.arms.rows, &all.rows, goal)).map(Box::new);
     }
 
-    /// The problem's number for the answer that is numbered `slot` here.
+    /// The answer in this slot.
     #[inline(always)]
-    pub fn id(&self, slot: usize) -> usize {
-        self.shortlist.as_ref().and_then(|list| list.ids.get(slot)).map_or(slot, |&id| id as usize)
+    pub fn id(&self, slot: usize) -> Id {
+        Id(self.shortlist.as_ref().and_then(|list| list.ids.get(slot)).map_or(slot, |&id| id as usize))
     }
 
     /// Bounds under V_N on the answers that are not on the shortlist, if there are any. `scratch` holds a direction.
@@ -168,9 +168,9 @@ impl Estimator {
         self.shortlist.as_ref().map_or(0.0, |list| list.eigenvalue)
     }
 
-    /// Draws a new shortlist that includes the answer `keep`, and returns its place on it.
-    pub fn redraw(&mut self, keep: usize) -> usize {
-        let Some(list) = &mut self.shortlist else { return keep };
+    /// Draws a new shortlist that includes the answer `keep`, and returns its slot.
+    pub fn redraw(&mut self, keep: Id) -> usize {
+        let Some(list) = &mut self.shortlist else { return keep.0 };
         let mut answers = Tracked::new(list.draw(&self.parameter, self.total, keep));
         self.factor.build(&self.arms.rows, &self.counts, 0.0);
         self.row.fill(0.0);
@@ -183,7 +183,7 @@ impl Estimator {
         list.eigenvalue = list.eigenvalue.max(level - 1e-12);
         (self.answers, self.version, self.numbering) =
             (Some(answers), self.version.after(Change::Other), self.numbering + 1);
-        list.ids.binary_search(&(keep as u32)).unwrap_or(keep)
+        list.ids.binary_search(&(keep.0 as u32)).unwrap_or(keep.0)
     }
 
     /// The number of the round that is being decided.

@@ -34,6 +34,7 @@ pub use recommend::Recommend;
 pub use rule::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Standing, Stopping, View};
 pub use rules::RuleConfig;
 pub use schedule::{Grid, Schedule, Update};
+pub use speedups::Id;
 use speedups::PreparedStep;
 use state::{State, Workspace};
 pub use variances::Variances;
@@ -174,7 +175,7 @@ impl Sequential {
 
     fn judge(&mut self) -> Result<()> {
         match self.rule.judge(&mut self.state.view(&self.problem, None, &mut self.workspace))? {
-            Judgement::Stop(answer) => self.verdict = answer.map(|answer| Claim(vec![answer])),
+            Judgement::Stop(slot) => self.verdict = slot.map(|slot| Claim(vec![self.state.estimator.id(slot).0])),
             Judgement::Evidence(standing) => self.state.recommender.standing = standing,
         }
         Ok(())
@@ -236,7 +237,7 @@ impl Engine for Sequential {
         self.recommend(!due && !opening)?;
         if !matches!(self.stopping, Stopping::Original { .. }) {
             let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
-            self.verdict = passes.then(|| Claim(vec![self.state.standing().leader]));
+            self.verdict = passes.then(|| Claim(vec![self.state.standing().leader.0]));
         }
         Ok(())
     }
@@ -265,7 +266,7 @@ impl Findings for Sequential {
     }
 
     fn leading(&self) -> Option<Lead> {
-        let Standing { leader, rival, evidence } = self.ready.then(|| self.state.standing())?;
+        let Standing { leader: Id(leader), rival: Id(rival), evidence } = self.ready.then(|| self.state.standing())?;
         Some(Lead { claim: Claim(vec![leader]), weakest: Pair::new(leader, rival), evidence })
     }
 
@@ -281,7 +282,7 @@ impl Findings for Sequential {
     }
 
     fn forecast(&self) -> Result<Option<Forecast>> {
-        let leader = self.state.standing().leader;
+        let Id(leader) = self.state.standing().leader;
         self.confidence(self.workspace.threshold.clone())
             .map(|mut region| Ok(Forecast { likely: region.forecast(leader)?, high: None }))
             .transpose()
@@ -294,7 +295,7 @@ impl Traced for Sequential {
     }
 
     fn details(&self) -> Details {
-        let (row, (targets, aim)) = (|answer: usize| self.problem.row_of(answer).0 as f64, self.rule.trace());
+        let (row, (targets, aim)) = (|Id(answer)| self.problem.row_of(answer).0 as f64, self.rule.trace());
         let mut details = vec![("estimate", self.problem.user_parameter(&self.state.estimator.parameter))];
         details.extend(targets.map(|targets| ("targets", targets.to_vec())));
         details.extend(aim.map(|(leader, rival)| ("aim", vec![row(leader), row(rival)])));

@@ -58,8 +58,8 @@ impl Outside {
                     problem.answers_by_row().iter().map(|&answer| estimator.answers().means[answer] * problem.unit);
                 out.iter_mut().zip(means).for_each(|(out, mean)| *out = mean);
             }
-            Field::Leader => out[0] = problem.row_of(standing.leader).0 as f64,
-            Field::Rival => out[0] = problem.row_of(standing.rival).0 as f64,
+            Field::Leader => out[0] = problem.row_of(standing.leader.0).0 as f64,
+            Field::Rival => out[0] = problem.row_of(standing.rival.0).0 as f64,
             Field::Glr => out[0] = standing.evidence,
             Field::Samples => out[0] = estimator.total as f64,
             Field::DesignInverse => {

@@ -3,7 +3,7 @@
 use dyn_clone::DynClone;
 
 use super::speedups::PreparedStep;
-use super::{Estimator, Schedule};
+use super::{Estimator, Id, Schedule};
 use crate::error::Result;
 use crate::evidence::threshold::Threshold;
 use crate::linalg::Vector;
@@ -13,9 +13,9 @@ use crate::random::Random;
 
 /// A recommendation, with its cheapest rival and the GLR.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Standing {
-    pub leader: usize,
-    pub rival: usize,
+pub struct Standing<Answer = usize> {
+    pub leader: Answer,
+    pub rival: Answer,
     pub evidence: f64,
 }
 
@@ -74,7 +74,7 @@ pub enum Judgement {
 }
 
 /// For traces: the sum of the weights tracked so far, and the leader and rival of the last round.
-pub type RuleTrace<'a> = (Option<&'a [f64]>, Option<(usize, usize)>);
+pub type RuleTrace<'a> = (Option<&'a [f64]>, Option<(Id, Id)>);
 
 pub trait Rule: DynClone + Send + Sync {
     fn next(&mut self, view: &mut View) -> Result<Choice>;

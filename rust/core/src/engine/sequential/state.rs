@@ -2,7 +2,7 @@
 
 use super::recommend::Recommender;
 use super::speedups::PreparedStep;
-use super::{Choice, Estimator, Rule, View};
+use super::{Choice, Estimator, Id, Rule, View};
 use crate::engine::Recommend;
 use crate::engine::sequential::Standing;
 use crate::error::Result;
@@ -34,8 +34,7 @@ impl State {
         Self { estimator, recommender: Recommender::new(problem, recommend) }
     }
 
-    /// With the answers numbered as the problem numbers them.
-    pub fn standing(&self) -> Standing {
+    pub fn standing(&self) -> Standing<Id> {
         let Standing { leader, rival, evidence } = self.recommender.standing;
         Standing { leader: self.estimator.id(leader), rival: self.estimator.id(rival), evidence }
     }
@@ -63,7 +62,7 @@ impl State {
         }
     }
 
-    fn redraw(&mut self, leader: usize) {
+    fn redraw(&mut self, leader: Id) {
         let slot = self.estimator.redraw(leader);
         self.recommender.restart_from(slot);
     }

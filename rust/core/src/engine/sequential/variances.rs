@@ -1,8 +1,8 @@
 //! The variances ‖y‖²_{V_N⁻¹} of one answer's comparisons with all others.
 
 use super::{Change, Estimator, Version};
-use crate::linalg::Vector;
 use crate::linalg::simd::*;
+use crate::linalg::{Vector, entrywise};
 use crate::question::Goal;
 
 /// A variance this small beside the terms it was taken from has lost too many digits.
@@ -93,12 +93,9 @@ impl Variances {
     /// The pull that most lowers the variance of one pair. `gains` is room for a number per arm.
     pub fn best_pull(&mut self, estimator: &Estimator, goal: &Goal, pair: (usize, usize), gains: &mut Vector) -> usize {
         self.influence(estimator, goal, pair, gains);
-        vectorized!(simd => {
-            for (gain, norm) in gains.blocks.iter_mut().zip(&estimator.arms.norms.blocks) {
-                gain.store(gain.load(simd) * gain.load(simd) / (norm.load(simd) + 1.0));
-            }
-            gains.argmax_in(simd, 1.0)
-        })
+        let norms = &estimator.arms.norms;
+        entrywise!(gains, |gain, norm = norms| gain * gain / (norm + 1.0));
+        gains.argmax()
     }
 
     /// The cheapest rival of `answer`, and its cost: the GLR.

@@ -1,7 +1,7 @@
 //! The closest alternative λ to an answer under a design V_w.
 
-use crate::engine::sequential::Estimator;
 use crate::engine::sequential::speedups::{PreparedStep, RoughDesign, Round, Screen};
+use crate::engine::sequential::{Estimator, Id};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Vector};
 use crate::model::Geometry;
@@ -28,8 +28,8 @@ pub struct BestResponse {
     /// The estimator's numbering of the answers, and the last rival under it.
     numbering: u64,
     hint: usize,
-    /// (leader, rival) of the last response, as the problem numbers them.
-    pub pair: (usize, usize),
+    /// (leader, rival) of the last response.
+    pub pair: (Id, Id),
     shifts: Vector,
     reach: f64,
 }
@@ -47,7 +47,7 @@ impl BestResponse {
             solved: zeros,
             numbering: 0,
             hint: 0,
-            pair: (0, 0),
+            pair: Default::default(),
             shifts: Vector::zeros(geometry.arms.len()),
             reach: 0.0,
         }
@@ -110,6 +110,13 @@ impl BestResponse {
             Some(outsiders) => self.factor.exceeds(rounding * outsiders.eigenvalue_to_beat(cost)),
             None => true,
         }
+    }
+
+    /// [`Self::respond_in`], for a rule that takes no shortlist. Returns ⟨μ̂−λ,a⟩ as a number times a vector.
+    pub fn respond(&mut self, estimator: &Estimator, goal: &Goal, leader: usize, design: Weights) -> (f64, &Vector) {
+        vectorized!(simd => self.respond_in(simd, estimator, goal, leader, design));
+        estimator.arms.rows.project(&self.solved, &mut self.shifts);
+        (self.reach, &self.shifts)
     }
 
     /// ⟨μ̂−λ,a⟩ for each arm a, as a number times a vector. `pull` is the arm that is about to be measured.

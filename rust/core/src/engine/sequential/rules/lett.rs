@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::sequential::{Choice, Context, Needs, Rule, RuleTrace, Variances, View};
+use crate::engine::sequential::{Choice, Context, Id, Needs, Rule, RuleTrace, Variances, View};
 use crate::error::{Result, require};
-use crate::linalg::Vector;
-use crate::linalg::simd::*;
+use crate::linalg::{Vector, entrywise};
 use crate::question::Goal;
 
 /// The pairs' credits are forgotten when they hold this many numbers. Each is less than one pull.
@@ -28,10 +27,10 @@ pub struct LeTt {
     /// standard errors of the closest comparison: it fades, but slowly enough to let go.
     fading: bool,
     variances: Variances,
-    credits: BTreeMap<(usize, usize), Vector>,
+    credits: BTreeMap<(Id, Id), Vector>,
     influence: Vector,
     scratch: Vector,
-    pair: (usize, usize),
+    pair: (Id, Id),
 }
 
 impl Config {
@@ -46,7 +45,7 @@ impl Config {
             credits: BTreeMap::new(),
             influence: Vector::zeros(problem.arms.len()),
             scratch: Vector::zeros(problem.dimension()),
-            pair: (0, 0),
+            pair: Default::default(),
         })
     }
 }
@@ -76,13 +75,9 @@ impl Rule for LeTt {
             self.credits.clear();
         }
         let credits = self.credits.entry(self.pair).or_insert_with(|| Vector::zeros(arms));
-        let arm = vectorized!(simd => {
-            for ((credit, influence), count) in credits.blocks.iter_mut().zip(&self.influence.blocks).zip(&estimator.counts.blocks) {
-                let share = (influence.load(simd) * influence.load(simd) * count.load(simd)).mul_add(scale, even);
-                credit.store(credit.load(simd) + share);
-            }
-            credits.argmax_in(simd, 1.0)
-        });
+        let (influences, counts) = (&self.influence, &estimator.counts);
+        entrywise!(credits, |credit, pull = influences, count = counts| credit + (pull * pull * count).mul_add(scale, even));
+        let arm = credits.argmax();
         credits[arm] -= 1.0;
         Ok(Choice::Pull(arm))
     }

@@ -5,7 +5,7 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, loglog_threshold};
-use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Variances, View};
+use crate::engine::sequential::{Choice, Context, Id, Judgement, Needs, Rule, RuleTrace, Variances, View};
 use crate::error::Result;
 use crate::linalg::Vector;
 
@@ -21,7 +21,7 @@ pub struct TopTwo {
     per_answer: Vector,
     moment: Vector,
     draw: Vector,
-    pair: (usize, usize),
+    pair: (Id, Id),
 }
 
 impl Config {
@@ -35,7 +35,7 @@ impl Config {
             per_answer: Vector::zeros(problem.answers.len()),
             moment: zeros.clone(),
             draw: zeros,
-            pair: (0, 0),
+            pair: Default::default(),
         })
     }
 }
@@ -56,8 +56,9 @@ impl Rule for TopTwo {
         // Rivals that seem better all cost nothing, so the margin keeps its sign.
         let score = |rival: usize| goal.margin(means[leader], means[rival]) / variances[rival].sqrt();
         let scores = goal.rivals(leader, means.len()).map(|rival| (rival, score(rival)));
-        self.pair = (leader, scores.min_by(|left, right| left.1.total_cmp(&right.1)).map_or(leader, |it| it.0));
-        Ok(Choice::Pull(self.variances.best_pull(estimator, goal, self.pair, &mut self.per_arm)))
+        let rival = scores.min_by(|left, right| left.1.total_cmp(&right.1)).map_or(leader, |it| it.0);
+        self.pair = (estimator.id(leader), estimator.id(rival));
+        Ok(Choice::Pull(self.variances.best_pull(estimator, goal, (leader, rival), &mut self.per_arm)))
     }
 
     fn needs(&self) -> Needs {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::sequential::exact::{Aim, Conversion, ExactTest};
 use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Tracker, Tracking, Weights};
-use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, View};
+use crate::engine::sequential::{Choice, Context, Id, Judgement, Needs, Rule, RuleTrace, View};
 use crate::error::Result;
 use crate::linalg::simd::*;
 use crate::question::Problem;
@@ -38,7 +38,7 @@ pub struct Game {
     aim: Aim,
     widths: Widths,
     test: ExactTest,
-    learners: BTreeMap<usize, AdaHedge>,
+    learners: BTreeMap<Id, AdaHedge>,
     tracker: Tracker,
     response: BestResponse,
 }

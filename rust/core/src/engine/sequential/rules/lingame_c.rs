@@ -9,8 +9,7 @@ use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Weig
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, View};
 use crate::error::{Result, require};
 use crate::interrupt;
-use crate::linalg::Vector;
-use crate::linalg::simd::*;
+use crate::linalg::{Vector, entrywise};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config(Conversion);
@@ -56,19 +55,14 @@ impl Rule for ConvexGame {
             .zip(&(*self.learner.weights)[leader * arms..])
             .for_each(|(own, weight)| *own = weight + 1e-200);
         self.per_arm.normalise();
-        vectorized!(simd => {
-            let design = Weights { weights: &self.per_arm, total: 1.0, floor: DESIGN_FLOOR / arms as f64 };
-            self.response.respond_in(simd, estimator, &self.aim.goal, leader, design);
-            let (reach, shifts) = self.response.shifts_in(simd, estimator, pair % arms, &mut None);
-            // Any other answer's best response is μ̂ itself.
-            for (scale, answers) in [(0.0, 0..self.gains.len() / arms), (reach, leader..leader + 1)] {
-                for ((gain, shift), norm) in self.per_arm.blocks.iter_mut().zip(shifts).zip(&estimator.arms.norms.blocks) {
-                    gain.store(optimistic_gain(shift.load(simd) * scale, norm.load(simd), estimator.log_round(simd)));
-                }
-                answers.for_each(|answer| (*self.gains)[answer * arms..][..arms].copy_from_slice(&self.per_arm));
-            }
-        });
-        flat_mut(&mut self.per_arm.blocks).fill(0.0);
+        let design = Weights { weights: &self.per_arm, total: 1.0, floor: DESIGN_FLOOR / arms as f64 };
+        let (reach, shifts) = self.response.respond(estimator, &self.aim.goal, leader, design);
+        let (norms, log_round) = (&estimator.arms.norms, estimator.round().ln());
+        // Any other answer's best response is μ̂ itself.
+        for (scale, answers) in [(0.0, 0..self.gains.len() / arms), (reach, leader..leader + 1)] {
+            entrywise!(self.per_arm, |_, shift = shifts, norm = norms| optimistic_gain(shift * scale, norm, log_round));
+            answers.for_each(|answer| (*self.gains)[answer * arms..][..arms].copy_from_slice(&self.per_arm));
+        }
         self.learner.feed(&self.gains);
         Ok(Choice::Pull(pair % arms))
     }

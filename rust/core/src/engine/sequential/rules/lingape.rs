@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::sequential::exact::{Aim, Conversion};
-use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Stopping, Variances, View};
+use crate::engine::sequential::{Choice, Context, Id, Judgement, Needs, Rule, RuleTrace, Stopping, Variances, View};
 use crate::error::{Result, require};
 use crate::evidence::threshold::Measured;
 use crate::linalg::Vector;
@@ -18,7 +18,7 @@ pub struct LinGapE {
     variances: Variances,
     influence: Vector,
     scratch: Vector,
-    pair: (usize, usize),
+    pair: (Id, Id),
 }
 
 impl Config {
@@ -34,7 +34,7 @@ impl Config {
             variances,
             influence: Vector::zeros(problem.arms.len()),
             scratch: Vector::zeros(problem.dimension()),
-            pair: (0, 0),
+            pair: Default::default(),
         })
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::capacity::{MAX_MAGNITUDE, check_numbers};
 use crate::engine::sequential::Standing;
 use crate::engine::sequential::game::{AdaHedge, DESIGN_FLOOR, Tracker, Tracking};
-use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Stopping, View};
+use crate::engine::sequential::{Choice, Context, Id, Judgement, Needs, Rule, RuleTrace, Stopping, View};
 use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::Vector;
@@ -33,7 +33,7 @@ pub struct SpectralTas {
     precisions: DVector<f64>,
     learner: AdaHedge,
     tracker: Tracker,
-    pair: (usize, usize),
+    pair: (Id, Id),
 }
 
 impl Config {
@@ -75,7 +75,7 @@ impl Config {
             precisions,
             learner: AdaHedge::new(arms),
             tracker: Tracker::new(Tracking::C, arms),
-            pair: (0, 0),
+            pair: Default::default(),
         })
     }
 }
@@ -171,7 +171,7 @@ impl Rule for SpectralTas {
         let alternative = spectrum.closest(view.problem, leader, 0.0)?;
         let shifts = &spectrum.to_means * (&spectrum.estimate - alternative.point);
         self.learner.feed(&Vector::from_fn(means.len(), |arm| self.precisions[arm] * shifts[arm].powi(2) / 2.0));
-        self.pair = (leader, alternative.rival);
+        self.pair = (view.estimator.id(leader), view.estimator.id(alternative.rival));
         Ok(Choice::Pull(self.tracker.track_forced(view.estimator, &weights)))
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::design::{Accuracy, Oracle};
 use crate::engine::sequential::game::{Tracker, Tracking};
-use crate::engine::sequential::{Choice, Context, Grid, Rule, RuleTrace, Schedule, Update, View};
+use crate::engine::sequential::{Choice, Context, Id, Grid, Rule, RuleTrace, Schedule, Update, View};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
 
@@ -78,6 +78,6 @@ impl Rule for StickyTas {
     }
 
     fn trace(&self) -> RuleTrace<'_> {
-        (Some(&self.tracker.targets), Some((self.leader, self.leader)))
+        (Some(&self.tracker.targets), Some((Id(self.leader), Id(self.leader))))
     }
 }

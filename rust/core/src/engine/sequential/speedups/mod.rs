@@ -8,4 +8,4 @@ mod shortlist;
 pub use prepared::PreparedStep;
 pub use rough::RoughDesign;
 pub use screen::{Round, Screen};
-pub use shortlist::{Outsiders, Shortlist};
+pub use shortlist::{Id, Outsiders, Shortlist};

@@ -1,7 +1,6 @@
 //! The costly part of the estimator's next step, which a rule can get done in a pass over the arms that it makes anyway.
 
 use crate::engine::sequential::{Estimator, Version};
-use crate::linalg::simd::*;
 use crate::linalg::{Rows, Vector};
 
 /// A table of this many numbers fits a first-level cache in both of its layouts.
@@ -28,7 +27,7 @@ impl PreparedStep {
     pub fn project(&mut self, estimator: &Estimator, arm: usize, vector: &Vector, out: &mut Vector) {
         estimator.arms.rows.copy_row(arm, 1.0, &mut self.row);
         estimator.inverse.apply(&self.row, &mut self.solved);
-        vectorized!(simd => estimator.arms.rows.project_each(simd, [vector, &self.solved], [out, &mut self.moved]));
+        estimator.arms.rows.project_both([vector, &self.solved], [out, &mut self.moved]);
         self.step = Some((estimator.version, arm));
     }
 

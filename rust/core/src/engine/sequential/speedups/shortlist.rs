@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use crate::linalg::simd::*;
 use crate::linalg::{Factor, Rows, Vector};
 use crate::question::Goal;
 
@@ -18,6 +17,11 @@ const LEAST_SIZE: usize = 256;
 const DRAW_COST: f64 = 3.0;
 /// Covers the rounding in a bound.
 const SAFETY: f64 = 1e-9;
+
+/// An answer as the problem numbers it. In a sequential engine a bare `usize` is its slot on the shortlist, and only
+/// [`Estimator::id`](crate::engine::sequential::Estimator::id) makes one of these from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Id(pub usize);
 
 #[derive(Clone, Debug)]
 pub struct Shortlist {
@@ -85,7 +89,7 @@ impl Shortlist {
     }
 
     /// Draws the list anew, with `keep` on it. Its size balances the cost of the rounds against that of drawing.
-    pub fn draw(&mut self, parameter: &Vector, samples: u64, keep: usize) -> Arc<Rows> {
+    pub fn draw(&mut self, parameter: &Vector, samples: u64, Id(keep): Id) -> Arc<Rows> {
         let (answers, rounds) = (self.all.len(), samples.saturating_sub(self.drawn_at) as f64);
         let upkeep = rounds * self.size as f64 / (DRAW_COST * answers as f64);
         let change = if rounds == 0.0 { 2.0 } else { upkeep.powf(-0.25).clamp(0.6, 1.5) };
@@ -97,15 +101,13 @@ impl Shortlist {
         }
         self.parameter.copy_from_slice(parameter);
         self.parameter.scale(self.sign);
-        let means = self.all.projected(&self.parameter);
+        let mut means = self.all.projected(&self.parameter);
         // A sample's quantile is as good a cut as the exact one.
         let stride = (self.size / 64).max(1) | 1;
         let mut sample: Vec<f64> = means.iter().step_by(stride).copied().collect();
         self.cut = *sample.select_nth_unstable_by(self.size / stride, |left, right| right.total_cmp(left)).1;
-        vectorized!(simd => for (block, values) in means.blocks.iter().enumerate() {
-            let listed = values.load(simd).simd_ge(self.cut) | indexes(simd, block).simd_eq(keep as f64);
-            self.ids.extend(marked(block, listed & within(simd, block, answers)).map(|id| id as u32));
-        });
+        means[keep] = f64::INFINITY;
+        means.list_at_least(self.cut, &mut self.ids);
         Arc::new(self.all.subset(&self.ids))
     }
 
