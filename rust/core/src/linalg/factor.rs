@@ -2,24 +2,26 @@
 
 use super::elimination::{eliminate, solve};
 use super::forms::Form;
-use super::gram::{self, Picker, build_gram, gram, rough_gram};
+use super::gram::{Picker, build_gram, gram};
+use super::rough::Rough;
 use super::rows::{Layout, multiply};
 use super::simd::*;
 use super::{Rows, Symmetric, Vector};
 
 #[derive(Clone, Debug)]
 pub struct Factor {
-    dimension: usize,
+    pub(super) dimension: usize,
     size: Size,
     /// Σ wₐ·aaᵀ, on and below the diagonal; empty for diagonal arms, as is `work`.
-    design: Vec<Block>,
-    ridge: f64,
+    pub(super) design: Vec<Block>,
+    pub(super) ridge: f64,
     /// See [`eliminate`].
-    work: Vec<Block>,
+    pub(super) work: Vec<Block>,
     /// D⁻¹.
-    inverse_pivots: Vector,
-    is_definite: bool,
-    picker: Picker,
+    pub(super) inverse_pivots: Vector,
+    pub(super) is_definite: bool,
+    pub(super) picker: Picker,
+    pub(super) rough: Rough,
     panels: Vec<Block>,
 }
 
@@ -40,6 +42,7 @@ impl Factor {
             inverse_pivots: Vector::zeros(dimension),
             is_definite: true,
             picker,
+            rough: Rough::default(),
             panels: vec![Block::default(); width * Self::CHOSEN],
         }
     }
@@ -67,28 +70,6 @@ impl Factor {
         }
     }
 
-    /// Leaves out the arms of weight `cut` or less, and sums the others in single precision. They must be dense and
-    /// many. Returns a generous estimate of the share by which rounding may have changed any variance.
-    pub fn build_roughly(&mut self, cut: f64, arms: &Rows, weights: &Vector, ridge: f64) -> f64 {
-        let Layout::Dense { rows, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
-        rough_gram(self.dimension, rows, (&weights.blocks, cut), &mut self.picker, &mut self.design);
-        (self.ridge, self.is_definite) = (ridge, self.eliminate(ridge, true));
-        let (width, mut trace, mut inverse_trace) = (self.dimension.div_ceil(LANES), 0.0, 0.0);
-        vectorized!(simd => for (index, pivot) in self.inverse_pivots.iter().enumerate() {
-            let row = &self.work[(2 * index + 1) * width..][index / LANES..width];
-            trace += flat(&self.design)[index * (width * LANES + 1)] + ridge;
-            inverse_trace += pivot * dot(simd, row, row);
-        });
-        8.0 * f64::from(f32::EPSILON) * trace / self.dimension as f64 * inverse_trace
-    }
-
-    /// `out = V·vector` in full precision, but for the arms of weight `cut` or less. They must be dense and many.
-    pub fn apply(&mut self, cut: f64, arms: &Rows, weights: &Vector, vector: &Vector, out: &mut Vector) {
-        let Layout::Dense { rows, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
-        gram::apply(rows, (&weights.blocks, cut), &mut self.picker, &vector.blocks, &mut out.blocks);
-        out.add_scaled(self.ridge, vector);
-    }
-
     #[inline(always)]
     pub fn build_in<C: Cpu>(&mut self, cpu: C, arms: &Rows, weights: &Vector, ridge: f64) {
         match &arms.layout {
@@ -113,7 +94,8 @@ impl Factor {
         (self.ridge, self.is_definite) = (ridge, least.simd_gt(0.0).all_true());
     }
 
-    fn eliminate(&mut self, ridge: f64, invert: bool) -> bool {
+    pub(super) fn eliminate(&mut self, ridge: f64, invert: bool) -> bool {
+        self.rough.is_current = false;
         with_depth!(self.size, cpu => self.eliminate_in(cpu, ridge, invert))
     }
 
@@ -215,7 +197,9 @@ impl Factor {
         };
         if !self.work.is_empty() {
             return match const { C::IS_SMALL } {
-                true => self.form(cpu, centre, slope).of_panels(cpu, dimension, panels, dimension, out),
+                true => {
+                    self.form(cpu, centre, slope).of_panels::<C, C::Lanes>(cpu, dimension, (panels, dimension), out)
+                }
                 false => self.panel_norms((panels, dimension), centre, slope, out),
             };
         }
@@ -229,18 +213,24 @@ impl Factor {
         }
     }
 
-    fn panel_norms(&self, (panels, stride): (&[Block], usize), centre: &[Block], slope: f64, out: &mut [Block]) {
-        with_depth!(self.size, cpu => self.form(cpu, centre, slope).of_panels(cpu, self.dimension, panels, stride, out));
+    pub(super) fn panel_norms(&self, panels: (&[Block], usize), centre: &[Block], slope: f64, out: &mut [Block]) {
+        with_depth!(self.size, cpu => self.form(cpu, centre, slope).of_panels::<_, f64x8<_>>(cpu, self.dimension, panels, out));
     }
 
     #[inline(always)]
-    fn form<'a>(&'a self, cpu: impl Cpu, centre: &'a [Block], slope: f64) -> Form<'a, true> {
+    fn form<'a>(&'a self, cpu: impl Cpu, centre: &'a [Block], slope: f64) -> Form<'a, f64, true> {
         let (width, centre) = (cpu.width(self.dimension), flat(centre));
         let (matrix, inverse_pivots) = (flat(&self.work[width..]), flat(&self.inverse_pivots.blocks));
-        Form { matrix, stride: 2 * width * LANES, inverse_pivots, centre, slope }
+        Form { matrix, stride: 2 * width * LANES, inverse_pivots, shift: Some((centre, -slope)) }
     }
 
-    /// [`Self::norms`] for up to [`Self::CHOSEN`] rows. The arms and the table must be dense.
+    /// [`Self::norms`] of a dense table, but only as exact as the design is.
+    pub fn rough_norms(&mut self, table: &Rows, centre: &Vector, slope: f64, out: &mut Vector) {
+        let Layout::Dense { panels, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
+        self.rough_panel_norms((panels, self.dimension), centre, slope, &mut out.blocks);
+    }
+
+    /// The same for up to [`Self::CHOSEN`] rows. The arms and the table must be dense.
     pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> [f64; Self::CHOSEN] {
         let Layout::Dense { rows, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
         let mut out = [Block::default(); 2];
@@ -254,12 +244,9 @@ impl Factor {
                 }
             }
         });
-        self.panel_norms(
-            (&self.panels, width * LANES),
-            &centre.blocks,
-            slope,
-            &mut out[..chosen.len().div_ceil(LANES)],
-        );
+        let panels = std::mem::take(&mut self.panels);
+        self.rough_panel_norms((&panels, width * LANES), centre, slope, &mut out[..chosen.len().div_ceil(LANES)]);
+        self.panels = panels;
         bytemuck::cast(out)
     }
 }

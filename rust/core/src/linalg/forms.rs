@@ -2,89 +2,94 @@
 
 use super::simd::*;
 
-/// With `FACTORED`, yᵀTᵀD⁻¹Ty for a unit upper triangular T, at y = `centre − slope·row`. Otherwise yᵀMy for a
-/// symmetric M, at y = the row.
+/// With `FACTORED`, yᵀTᵀD⁻¹Ty for a unit upper triangular T. Otherwise yᵀMy for a symmetric M.
 #[derive(Clone, Copy)]
-pub struct Form<'a, const FACTORED: bool> {
+pub struct Form<'a, E, const FACTORED: bool> {
     /// Row i of T or M begins at entry i·`stride`. Rows go on to a multiple of eight.
-    pub matrix: &'a [f64],
+    pub matrix: &'a [E],
     pub stride: usize,
-    pub inverse_pivots: &'a [f64],
-    pub centre: &'a [f64],
-    pub slope: f64,
+    pub inverse_pivots: &'a [E],
+    /// With a centre and a multiple, y is the centre plus that multiple of a row. Otherwise it is the row.
+    pub shift: Option<(&'a [E], E)>,
 }
 
-impl<const FACTORED: bool> Form<'_, FACTORED> {
+impl<E: Precision, const FACTORED: bool> Form<'_, E, FACTORED> {
     /// A block of `out` for each panel. They begin `stride` blocks apart, and what follows one must be finite.
     #[inline(always)]
-    pub fn of_panels<C: Cpu>(self, cpu: C, dimension: usize, panels: &[Block], stride: usize, out: &mut [Block]) {
+    pub fn of_panels<C: Cpu, V: Stretch<C::Simd, Element = E>>(
+        self,
+        cpu: C,
+        dimension: usize,
+        (panels, stride): (&[Block], usize),
+        out: &mut [Block],
+    ) {
         // Two panels share each load of the matrix.
         let paired = if const { C::HAS_ROOM && (C::DEPTH == 0 || C::DEPTH > LANES) } { out.len() & !1 } else { 0 };
         for block in (0..paired).step_by(2) {
-            let pair = self.of_group(cpu, dimension, [&panels[block * stride..], &panels[(block + 1) * stride..]]);
-            out[block].store(pair[0]);
-            out[block + 1].store(pair[1]);
+            let pair: [V; 2] =
+                self.of_group(cpu, dimension, [&panels[block * stride..], &panels[(block + 1) * stride..]]);
+            unrolled!(n < 2 => pair[n].write(bytemuck::cast_slice_mut(&mut out[block + n].0), 0));
         }
         for block in paired..out.len() {
-            out[block].store(self.of_group(cpu, dimension, [&panels[block * stride..]])[0]);
+            let [one]: [V; 1] = self.of_group(cpu, dimension, [&panels[block * stride..]]);
+            one.write(bytemuck::cast_slice_mut(&mut out[block].0), 0);
         }
     }
 
     #[inline(always)]
-    fn of_group<C: Cpu, const WIDE: usize>(
+    fn of_group<C: Cpu, V: Stretch<C::Simd, Element = E>, const WIDE: usize>(
         self,
         cpu: C,
         dimension: usize,
         panels: [&[Block]; WIDE],
-    ) -> [C::Lanes; WIDE] {
-        let (mut totals, depth) = ([splat(cpu, -0.0); WIDE], cpu.depth(dimension));
+    ) -> [V; WIDE] {
+        let (simd, depth) = (cpu.simd(), cpu.depth(dimension));
+        let mut totals = [V::nothing(simd); WIDE];
         for_quads!(C, top < dimension => match cpu.height(top, dimension) {
-            2 if const { C::DEPTH <= 2 } => self.add_strip::<C, 2, WIDE>(cpu, depth, top, panels, &mut totals),
-            QUAD => self.add_strip::<C, QUAD, WIDE>(cpu, depth, top, panels, &mut totals),
-            LANES if const { C::HAS_ROOM } => self.add_strip::<C, LANES, WIDE>(cpu, depth, top, panels, &mut totals),
+            2 if const { C::DEPTH <= 2 } => self.add_strip::<_, V, 2, WIDE>(simd, depth, top, panels, &mut totals),
+            QUAD => self.add_strip::<_, V, QUAD, WIDE>(simd, depth, top, panels, &mut totals),
+            LANES if const { C::HAS_ROOM } => self.add_strip::<_, V, LANES, WIDE>(simd, depth, top, panels, &mut totals),
             _ => {}
         });
         totals
     }
 
     #[inline(always)]
-    fn coordinate<C: Cpu>(self, cpu: C, panel: &[Block], column: usize) -> C::Lanes {
-        let entries = panel[column].load(cpu);
-        if FACTORED { entries.mul_add(-self.slope, self.centre[column]) } else { entries }
+    fn coordinate<S: Simd, V: Stretch<S, Element = E>>(self, simd: S, panel: &[Block], column: usize) -> V {
+        let entries = V::read(simd, bytemuck::cast_slice(&panel[column].0), 0);
+        if let Some((centre, multiple)) = self.shift { entries.mul_add(multiple, centre[column]) } else { entries }
     }
 
     /// Adds the terms of `HIGH` rows.
     #[inline(always)]
-    fn add_strip<C: Cpu, const HIGH: usize, const WIDE: usize>(
+    fn add_strip<S: Simd, V: Stretch<S, Element = E>, const HIGH: usize, const WIDE: usize>(
         mut self,
-        cpu: C,
+        simd: S,
         dimension: usize,
         top: usize,
         panels: [&[Block]; WIDE],
-        totals: &mut [C::Lanes; WIDE],
+        totals: &mut [V; WIDE],
     ) {
         let (panels, mut rows) = (panels.map(|panel| &panel[..dimension]), [self.matrix; HIGH]);
         for n in 0..HIGH {
             rows[n] = &self.matrix[(top + n) * self.stride..][..dimension];
         }
-        if FACTORED {
-            self.centre = &self.centre[..dimension];
-        }
-        let mut sums = [[splat(cpu, 0.0); HIGH]; WIDE];
+        self.shift = self.shift.map(|(centre, multiple)| (&centre[..dimension], multiple));
+        let mut sums = [[V::nothing(simd); HIGH]; WIDE];
         // The triangle at the start of the strip.
         unrolled!(step < HIGH => if top + step < dimension {
             let column = top + step;
             for wide in 0..WIDE {
-                let own = self.coordinate(cpu, panels[wide], column);
-                sums[wide][step] = if FACTORED { own } else { own * (0.5 * rows[step][column]) };
+                let own: V = self.coordinate(simd, panels[wide], column);
+                sums[wide][step] = if FACTORED { own } else { own * (rows[step][column] * E::HALF) };
                 for n in 0..step {
                     sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
                 }
             }
         });
-        for column in top + HIGH..dimension {
+        for column in (top + HIGH).min(dimension)..dimension {
             for wide in 0..WIDE {
-                let own = self.coordinate(cpu, panels[wide], column);
+                let own: V = self.coordinate(simd, panels[wide], column);
                 for n in 0..HIGH {
                     sums[wide][n] = own.mul_add(rows[n][column], sums[wide][n]);
                 }
@@ -92,15 +97,19 @@ impl<const FACTORED: bool> Form<'_, FACTORED> {
         }
         let pivots = if FACTORED { &self.inverse_pivots[top..][..HIGH] } else { &[] };
         for wide in 0..WIDE {
-            let mut halves = [splat(cpu, -0.0); 2];
+            let mut halves = [V::nothing(simd); 2];
             for n in 0..HIGH {
                 let sum = sums[wide][n];
                 halves[n % 2] = match FACTORED {
                     true => (sum * sum).mul_add(pivots[n], halves[n % 2]),
-                    false => sum.mul_add(panels[wide][(top + n).min(dimension - 1)].load(cpu), halves[n % 2]),
+                    false => sum.mul_add(
+                        self.coordinate::<S, V>(simd, panels[wide], (top + n).min(dimension - 1)),
+                        halves[n % 2],
+                    ),
                 };
             }
-            totals[wide] += (halves[0] + halves[1]) * if FACTORED { 1.0 } else { 2.0 };
+            let sum = halves[0] + halves[1];
+            totals[wide] += if FACTORED { sum } else { sum + sum };
         }
     }
 }

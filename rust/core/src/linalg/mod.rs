@@ -11,6 +11,7 @@ mod factor;
 mod forms;
 mod gram;
 mod moment;
+mod rough;
 mod rows;
 pub mod simd;
 mod span;

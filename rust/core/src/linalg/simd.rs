@@ -1,8 +1,11 @@
 //! The operations on a block of numbers at once.
 
+use std::ops::Mul;
+
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::SimdFloatElement;
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{f64x4, f64x8};
+pub use fearless_simd::{f32x8, f32x16, f64x4, f64x8};
 
 pub use super::cpu::*;
 pub use super::elementary::*;
@@ -36,8 +39,39 @@ pub fn flat_mut(blocks: &mut [Block]) -> &mut [f64] {
     bytemuck::cast_slice_mut(blocks)
 }
 
+/// A precision that sums can be taken in.
+pub trait Precision: Pod + SimdFloatElement + Mul<Output = Self> {
+    const HALF: Self;
+
+    fn store<S: Simd>(value: f64x8<S>, out: &mut [Self; LANES]);
+}
+
+impl Precision for f64 {
+    const HALF: Self = 0.5;
+
+    #[inline(always)]
+    fn store<S: Simd>(value: f64x8<S>, out: &mut [Self; LANES]) {
+        value.write(out, 0);
+    }
+}
+
+impl Precision for f32 {
+    const HALF: Self = 0.5;
+
+    #[inline(always)]
+    fn store<S: Simd>(value: f64x8<S>, out: &mut [Self; LANES]) {
+        value.split().0.narrow(value.split().1).write(out, 0);
+    }
+}
+
 /// A vector of the processor's, as a stretch of a row of numbers.
 pub trait Stretch<S: Simd>: SimdFloat<S> {
+    /// −0, which the compiler knows that adding does not change.
+    #[inline(always)]
+    fn nothing(simd: S) -> Self {
+        -Self::splat(simd, 0_u8.into())
+    }
+
     /// Stretch number `at`.
     #[inline(always)]
     fn read(simd: S, row: &[Self::Element], at: usize) -> Self {

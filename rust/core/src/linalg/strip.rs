@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::SimdFloatElement;
-
 use super::simd::*;
 
 /// What the products are added to.
@@ -33,7 +31,7 @@ pub struct Strip<'a, E> {
     pub start: Start<'a, E>,
 }
 
-impl<E: SimdFloatElement> Strip<'_, E> {
+impl<E: Precision> Strip<'_, E> {
     /// Writes these `vectors` of each of `HIGH` rows.
     #[inline(always)]
     pub fn write<C: Cpu, V: Stretch<C::Simd, Element = E>, const HIGH: usize>(
@@ -44,14 +42,14 @@ impl<E: SimdFloatElement> Strip<'_, E> {
     ) {
         // A tile that fills every register makes the compiler spill, and one that is a vector wide waits on its sums.
         let (simd, first, count) = (cpu.simd(), vectors.start, vectors.len());
-        let pairs = if C::HAS_ROOM && count > 1 { 2 * count % 3 } else { count / 2 };
+        let pairs = if (C::HAS_ROOM || HIGH == 2) && count > 1 { 2 * count % 3 } else { count / 2 };
         for tile in 0..pairs {
             self.tile::<_, V, HIGH, 2>(simd, first + 2 * tile, out);
         }
         let (first, count) = (first + 2 * pairs, count - 2 * pairs);
         if count == 1 {
             self.tile::<_, V, HIGH, 1>(simd, first, out);
-        } else if const { C::HAS_ROOM } {
+        } else if const { C::HAS_ROOM || HIGH == 2 } {
             for tile in 0..count / 3 {
                 self.tile::<_, V, HIGH, 3>(simd, first + 3 * tile, out);
             }
@@ -69,7 +67,7 @@ impl<E: SimdFloatElement> Strip<'_, E> {
         assert!(left <= stride && len <= stride - left && self.top <= stride && HIGH <= stride - self.top);
         let mut rows =
             self.stairs.map_or(self.rows, |first| &self.rows[..self.rows.len().min((left + len - first) * stride)]);
-        let (mut sums, mut weights) = ([[-V::splat(simd, 0_u8.into()); WIDE]; HIGH], self.weights.map(<[E]>::iter));
+        let (mut sums, mut weights) = ([[V::nothing(simd); WIDE]; HIGH], self.weights.map(<[E]>::iter));
         while let Some((row, rest)) = rows.split_at_checked(stride) {
             let (wide, down) = (&row[left..][..len], &row[self.top..][..HIGH]);
             let mut across = sums[0];

@@ -99,8 +99,8 @@ impl Symmetric {
                 }
             }
             Layout::Dense { panels, .. } => {
-                let form = Form::<false> { matrix: flat(&self.dense), stride, inverse_pivots: &[], centre: &[], slope: 0.0 };
-                form.of_panels(simd, dimension, panels, dimension, &mut out.blocks);
+                let form = Form::<f64, false> { matrix: flat(&self.dense), stride, inverse_pivots: &[], shift: None };
+                form.of_panels::<_, f64x8<_>>(simd, dimension, (panels, dimension), &mut out.blocks);
             }
         });
     }

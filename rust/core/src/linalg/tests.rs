@@ -78,6 +78,10 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
         let error = rough.build_roughly(0.3, arms, &weights, 0.1);
         let ratio = rough.solve(&point, &mut out) / Factor::of(arms, &heavy, 0.1).solve(&point, &mut out);
         assert!((ratio - 1.0).abs() < error / 10.0 && error < 0.01, "{ratio} with {error}");
+        let (mut exact, mut found) = (norms.clone(), norms.clone());
+        Factor::of(arms, &heavy, 0.1).norms(others, &point, 0.7, &mut exact);
+        rough.rough_norms(others, &point, 0.7, &mut found);
+        assert!(found.iter().zip(exact.iter()).all(|(found, exact)| (found / exact - 1.0).abs() < error));
         rough.apply(0.0, arms, &weights, &Vector::from_slice(solved.as_slice()), &mut out);
         assert_close(&out, &point);
     }

@@ -74,7 +74,7 @@ impl Screen {
             self.waste += if solved * GATHER_COST > out.len() { solved } else { solved - self.fewest };
             return;
         }
-        factor.norms(&round.answers.rows, round.centre, round.goal.slope(), out);
+        factor.rough_norms(&round.answers.rows, round.centre, round.goal.slope(), out);
         self.reference.copy_design(factor, 1.0 / round.total);
         self.variances.resize(out.len());
         self.variances.blocks.copy_from_slice(&out.blocks);
