@@ -3,23 +3,18 @@
 Usage: python benches/corners.py [WORDS], to run only those whose names have the words.
 """
 
-from timing import rounds_of, seconds_each, table, unit_vectors  # isort: skip
+from timing import rounds_of, seconds_each, table, timed, unit_vectors  # isort: skip
 
 import math
 import pickle
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import lepsbai_fast as fast
-
-
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def live(instance: fast.Instance, eps: float, **options) -> tuple[fast.Experiment, float]:
@@ -35,7 +30,7 @@ def live(instance: fast.Instance, eps: float, **options) -> tuple[fast.Experimen
 
 
 def loading():
-    for levels, is_exact in [([10, 10, 10, 5], True), ([10, 10, 10, 10, 5], True), ([10, 10, 10, 5], False)]:
+    for levels, is_exact in [(levels, it) for it in (True, False) for levels in ([10, 10, 10, 5], [10, 10, 10, 10, 5])]:
         experiment, seconds = live(fast.instances.factorial(levels), 0.1, exact_model=is_exact)
         saved = pickle.dumps(experiment)
         label = f"factorial of {math.prod(levels):,} rows, exact_model={is_exact}"
@@ -72,16 +67,17 @@ def many_answers():
 
 
 def live_factorial():
-    def seconds_at(rows: int) -> float:
-        return live(fast.instances.factorial([10] * (len(str(rows)) - 1) + [5], 1), 0.1, exact_model=True)[1]
+    def seconds_at(rows: int, is_exact: bool) -> float:
+        return live(fast.instances.factorial([10] * (len(str(rows)) - 1) + [5], 1), 0.1, exact_model=is_exact)[1]
 
-    return growth("a live factorial, rows", seconds_at, [5000, 50_000])
+    for it in (True, False):
+        yield from growth(f"a live factorial, exact_model={it}, rows", partial(seconds_at, is_exact=it), [5000, 50_000])
 
 
 def characteristic_times():
     seconds = [
         timed(lambda seed=seed: fast.characteristic_time(fast.instances.factorial([10, 10, 10, 5], seed), 0.1))
-        for seed in range(7)
+        for seed in range(16)
     ]
     yield (
         "characteristic time of 5,000 rows: the worst seed over the median",

@@ -12,6 +12,12 @@ import numpy as np
 import lepsbai_fast as fast
 
 
+def timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def seconds_each(work: Callable[[int], float], budget: float = 0.1, repeats: int = 5) -> float:
     """The best of several timings of `work(seed)`, which returns how many units it did."""
     best, seed = float("inf"), 0
