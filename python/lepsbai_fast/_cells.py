@@ -18,6 +18,9 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
 
 def cell(value: Any) -> Cell:
     """A number, text, or None for whatever stands for a missing value."""
+    # Most cells are plain, and the tests below are slow.
+    if type(value) is str or type(value) is int or value is None:
+        return value
     if isinstance(value, np.float32 | np.float16):
         # The decimal that was meant: 0.1, not 0.10000000149.
         value = float(str(value))
@@ -28,7 +31,7 @@ def cell(value: Any) -> Cell:
     if isinstance(value, REAL):
         # Adding zero makes −0 into 0.
         return None if math.isnan(value) else float(value) + 0.0
-    return None if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
+    return None if type(value).__name__ in ("NAType", "NaTType") else str(value)
 
 
 def cells(column: Iterable[Any]) -> list[Cell]:

@@ -176,7 +176,7 @@ impl Rows {
         vectorized!(simd => match &self.layout {
             Layout::Dense { rows, .. } => {
                 out.blocks.fill(Block::default());
-                for (row, &weight) in rows.chunks_exact(out.blocks.len()).zip(weights.iter()) {
+                for (row, &weight) in rows.chunks_exact(out.blocks.len()).zip(weights.iter()).filter(|it| *it.1 != 0.0) {
                     add_scaled(simd, &mut out.blocks, weight, row);
                 }
             }

@@ -106,14 +106,19 @@ impl Experiment {
 impl File<'_> {
     fn read(bytes: &[u8]) -> Result<Self> {
         let damaged = |error| invalid!("this is not a whole saved experiment: {error}");
-        let header: Header = serde_json::from_slice(bytes).map_err(damaged)?;
+        let file = serde_json::from_slice::<Self>(bytes);
+        // A file of another kind or version should be named as such, and not as damaged.
+        let header = match &file {
+            Ok(file) => Header { format: file.format.clone(), version: file.version },
+            Err(_) => serde_json::from_slice(bytes).map_err(damaged)?,
+        };
         require!(header.format == FORMAT, "this is not a saved experiment: its format is {:?}", header.format);
         require!(
             (1..=VERSION).contains(&header.version),
             "the file has format version {}, and this release reads up to version {VERSION}; upgrade lepsbai_fast",
             header.version
         );
-        serde_json::from_slice(bytes).map_err(damaged)
+        file.map_err(damaged)
     }
 }
 

@@ -88,9 +88,11 @@ impl Experiment {
         let plans =
             log.iter().filter(|it| matches!(it, Event::Ask { continues: false, .. } | Event::AskShares { .. })).count()
                 as u64;
-        for event in log {
+        // Whatever takes an ending back also starts the plans anew.
+        let last_ending = log.iter().rposition(|event| matches!(event, Event::End(_)));
+        for (number, event) in log.into_iter().enumerate() {
             let is_forgotten = !matches!(experiment.engine, AnyEngine::Sequential(_))
-                && experiment.ledger.planned_batches < plans - plans % MEMORY;
+                && (experiment.ledger.planned_batches < plans - plans % MEMORY || last_ending >= Some(number));
             interrupt::spend(experiment.problem.arms.work())?;
             if let AnyEngine::Batched(engine) = &mut experiment.engine {
                 engine.hurry(is_forgotten && watch.is_none())?;

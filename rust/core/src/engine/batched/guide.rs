@@ -15,6 +15,8 @@ pub struct Guide {
     /// τ², in the units of the noise.
     misfit: f64,
     spans: bool,
+    /// The formula's last fit to the arms.
+    fitted: Vector,
     /// Whether the formula has ever been seen not to fit.
     pub is_doubted: bool,
 }
@@ -43,7 +45,7 @@ impl Guide {
         }
         let (arms, scales) = (&formula.arms, &formula.inverse_scales);
         let noise = |it: &Sample| 1.0 / (it.tally.size() * precisions[it.arm]);
-        let (_, residuals, _) = fit(formula, samples, |it| noise(it) + self.misfit)?;
+        let (residuals, _) = fit(formula, samples, |it| noise(it) + self.misfit, &mut self.fitted)?;
         let freedom = (samples.len() - formula.dimension()) as f64;
         let between =
             |misfit: f64| samples.iter().zip(&residuals).map(|(it, r)| r * r / (noise(it) + misfit)).sum::<f64>();
@@ -71,8 +73,8 @@ impl Guide {
         let (likely, possible) = (leaving(1.0)?.min(1e30), leaving((1.0 - chance).max(0.3))?.min(1e30));
         self.misfit = likely;
 
-        let (mut means, residuals, factor) = fit(formula, samples, |it| noise(it) + likely)?;
-        let mut shared = Vector::zeros(arms.len());
+        let (residuals, factor) = fit(formula, samples, |it| noise(it) + likely, &mut self.fitted)?;
+        let (mut means, mut shared) = (self.fitted.clone(), Vector::zeros(arms.len()));
         factor.norms(arms, &Vector::zeros(arms.dimension()), 1.0, &mut shared);
         let mut variances = Vector::from_fn(arms.len(), |arm| shared[arm] + possible);
         // An arm that stands out beyond the largest of so many by chance has a misfit of its own.
@@ -91,26 +93,29 @@ impl Guide {
     }
 }
 
-/// Weighted least squares: each arm's fitted mean, each sample's residual, and the design.
+/// Moves the arms' `fitted` means to weighted least squares. Returns each sample's residual, and the design.
 fn fit(
     formula: &Geometry,
     samples: &[Sample],
     variance: impl Fn(&Sample) -> f64,
-) -> Result<(Vector, Vec<f64>, Factor)> {
+    fitted: &mut Vector,
+) -> Result<(Vec<f64>, Factor)> {
     let arms = &formula.arms;
     interrupt::spend(Factor::work(arms, arms))?;
-    let [mut weights, mut moments, mut fitted] = [(); 3].map(|()| Vector::zeros(arms.len()));
+    let passes = if fitted.is_empty() { 3 } else { 1 };
+    fitted.resize(arms.len());
+    let [mut weights, mut moments] = [(); 2].map(|()| Vector::zeros(arms.len()));
     let [mut moment, mut step] = [(); 2].map(|()| Vector::zeros(arms.dimension()));
     samples.iter().for_each(|it| weights[it.arm] = 1.0 / variance(it));
     let factor = Factor::of(arms, &weights, 1e-13 * weights.largest());
     let residual = |it: &Sample, fitted: &Vector| it.tally.mean * formula.inverse_scales[it.arm] - fitted[it.arm];
-    // The later passes solve for what the first left, so a large common offset does not swamp the rest.
-    for _ in 0..3 {
-        samples.iter().for_each(|it| moments[it.arm] = weights[it.arm] * residual(it, &fitted));
+    // Each pass solves for what the last left, so a large common offset does not swamp the rest.
+    for _ in 0..passes {
+        samples.iter().for_each(|it| moments[it.arm] = weights[it.arm] * residual(it, fitted));
         arms.weighted_sum(&moments, &mut moment);
         factor.solve(&moment, &mut step);
         fitted.add_scaled(1.0, &arms.projected(&step));
     }
-    let residuals = samples.iter().map(|it| residual(it, &fitted)).collect();
-    Ok((fitted, residuals, factor))
+    let residuals = samples.iter().map(|it| residual(it, fitted)).collect();
+    Ok((residuals, factor))
 }

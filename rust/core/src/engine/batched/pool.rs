@@ -1,5 +1,7 @@
 //! All the data so far, pooled. It guides the plans and the bets, and is never evidence itself.
 
+use std::sync::Arc;
+
 use super::guide::{Guide, Guided};
 use crate::error::Result;
 use crate::evidence::betting::Direction;
@@ -11,6 +13,8 @@ use crate::ranking::keep_highest;
 /// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
 const SCOUTED: usize = 6;
 const CANDIDATES: usize = 3;
+/// A variance this small beside the terms it was taken from has lost too many digits.
+const CANCELLATION: f64 = 1e-5;
 
 #[derive(Clone, Debug)]
 pub struct Candidate {
@@ -102,9 +106,26 @@ impl Pool {
         variance.sqrt()
     }
 
+    /// The variances of the plain comparisons of `answer`. If they are differences, they follow from the greedy
+    /// answer's by one projection, where a scan would take d/2.
     fn solve_variances(&self, problem: &Problem, answer: usize) -> Vector {
-        let (mut variances, ratio) = (Vector::zeros(self.means.len()), self.goal.slope() / self.goal.sign());
-        self.factor.norms(&problem.answers, &problem.answers.row(answer), ratio, &mut variances);
+        let (answers, ratio) = (&problem.answers, self.goal.slope() / self.goal.sign());
+        let mut variances = self.gap_variances.clone();
+        if ratio != 1.0 || problem.arms.is_diagonal() {
+            self.factor.norms(answers, &answers.row(answer), ratio, &mut variances);
+        } else if answer != self.greedy {
+            let [mut step, mut solved] = [(); 2].map(|()| Vector::zeros(problem.dimension()));
+            answers.combine([(answer, 1.0), (self.greedy, -1.0)], &mut step);
+            let (own, along) = (self.factor.solve(&step, &mut solved), answers.projected(&solved));
+            for (rival, variance) in variances.iter_mut().enumerate() {
+                let size = *variance + own + 2.0 * (along[self.greedy].abs() + along[rival].abs());
+                *variance += own + 2.0 * (along[self.greedy] - along[rival]);
+                if *variance < CANCELLATION * size {
+                    answers.combine([(answer, 1.0), (rival, -1.0)], &mut step);
+                    *variance = self.factor.solve(&step, &mut solved);
+                }
+            }
+        }
         variances
     }
 
@@ -176,7 +197,10 @@ impl Pool {
             &Pooled { geometry: problem, tallies, total: self.total, fitted, squares, freedom },
             &mut self.guesses,
         );
-        problem.answers.project(&parameter, &mut self.means);
+        match Arc::ptr_eq(&problem.arms, &problem.answers) {
+            true => self.means.clone_from(&self.fitted),
+            false => problem.answers.project(&parameter, &mut self.means),
+        }
         self.means.scale(scale);
         problem.sink_outsiders(&mut self.means);
         let measured = |arm: usize| self.tallies[arm].size() * self.guesses.precisions[arm];

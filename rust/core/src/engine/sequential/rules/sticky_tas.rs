@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::design::{Accuracy, Oracle};
 use crate::engine::sequential::game::{Tracker, Tracking};
-use crate::engine::sequential::{Choice, Context, Id, Grid, Rule, RuleTrace, Schedule, Update, View};
+use crate::engine::sequential::{Choice, Context, Grid, Id, Rule, RuleTrace, Schedule, Update, View};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
 
