@@ -69,6 +69,13 @@ def linear(transductive: bool, noise=None, **options) -> Edge:
     return Edge(f"{'transductive' if transductive else 'linear'}, {kind}", instance, 0.2, options)
 
 
+def crowd() -> Edge:
+    """So many answers that Batched plans by some of them, and scores the rest only before a stop."""
+    rng = np.random.default_rng(0)
+    answers = np.c_[np.r_[0.5, np.full(1199, -HAIR)], rng.uniform(-1, 1, (1200, 2))]
+    return Edge("1,200 answers", fast.Instance(np.eye(3), [1, 0, 0], answers), 0.5, {"algorithm": "batched"})
+
+
 def edges(sizes=(2, 10, 50)) -> Iterator[Edge]:
     unknown = {"assume": fast.Gaussian()}
     for arms in sizes:
@@ -223,6 +230,7 @@ def main(runs: int = 2000) -> bool:
         ([name, *rates] for name, rates in worst.items()),
     )
     others = {"other questions": [partial(error_rate, edge) for edge in other_questions()]}
+    others["1,200 answers"] = [partial(error_rate, crowd())]
     others["few plates or one table: misses"] = [partial(table_miss_rate, edge) for edge in table_edges()]
     for claim in ("list", "population", "Gaussian"):
         others[f"shared items: {claim}"] = [partial(race_error_rate, options, claim) for options in (2, 10)]

@@ -20,6 +20,10 @@ def test_the_audit_passes(edge, delta):
         assert audit.passes(audit.miss_rate(edge, delta, 140, **options), delta, 140)
 
 
+def test_the_audit_passes_on_a_crowd_of_answers():
+    assert audit.passes(audit.error_rate(audit.crowd(), 0.3, 100), 0.3, 100)
+
+
 def test_the_audit_catches_a_low_threshold():
     sabotaged = audit.independent(10, assume=fast.Gaussian(0.4))
     assert not audit.passes(audit.error_rate(sabotaged, 0.1, 300, algorithm="batched"), 0.1, 300)

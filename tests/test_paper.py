@@ -99,3 +99,14 @@ def test_the_defaults_are_proved_and_need_at_most_235_samples():
     study = fast.simulate(HARD, 0.05, 0.1, seed=0, **MULTIPLICATIVE)
     assert study.certified.all()
     assert study.mean <= 235
+
+
+@pytest.mark.parametrize("seed", [0, 4])
+def test_the_bracket_closes_where_thousands_of_arms_are_optimal(seed):
+    instance = fast.instances.factorial([10, 10, 10, 5], seed)
+    time = fast.characteristic_time(instance, 0.1)
+    directions = np.delete(instance.arms[time.answer] - instance.arms, time.answer, 0)
+    inverse = np.linalg.pinv((instance.arms.T * time.weights) @ instance.arms, 1e-13)
+    costs = 2 * np.sum(directions @ inverse * directions, 1) / (directions @ instance.mu + 0.1) ** 2
+    assert time.lower <= time.value <= time.lower * (1 + 1e-6)
+    assert costs.max() == pytest.approx(time.value, rel=1e-6)

@@ -339,3 +339,20 @@ class Bookkeeping(RuleBasedStateMachine):
 
 TestBookkeeping = Bookkeeping.TestCase
 TestBookkeeping.settings = settings(max_examples=100, stateful_step_count=40)
+
+
+@pytest.mark.parametrize("later_batches", [0, 1, 6])
+def test_a_load_that_skips_the_scout_finds_what_running_it_would(tmp_path, later_batches):
+    instance, rng, path = fast.instances.factorial([4, 5, 6]), np.random.default_rng(0), tmp_path / "e.json"
+    experiment = fast.Experiment(instance.arms, 0.05, 1e-4, instance.noise, seed=0)
+    while later_batches >= 0:
+        experiment.tell(arms := experiment.ask().arms, rng.normal(instance.arms[arms] @ instance.mu))
+        experiment.save(path)
+        later_batches -= "scouted" in path.read_text()
+    noted, file = fast.Experiment.load(path), json.loads(path.read_text())
+    path.write_text(json.dumps(file | {"log": [event for event in file["log"] if "scouted" not in event]}))
+    states = [
+        (it.result().evidence, it.result().message, it.ask().counts.tolist())
+        for it in (experiment, noted, fast.Experiment.load(path))
+    ]
+    assert states[0] == states[1] == states[2]
