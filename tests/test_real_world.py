@@ -103,3 +103,13 @@ def test_a_thin_budget_ends_on_the_leaders_and_not_on_the_formulas_design():
         counts = finish(experiment, gaussian(means, 1, seed)).counts
         shares.append(np.sort(counts)[-12:].sum() / 600)
     assert np.mean(shares) > 0.35
+
+
+def test_rare_events_are_not_taken_for_drift():
+    instance = fast.Instance(np.eye(6), np.linspace(0.012, 0.006, 6), noise=fast.Bernoulli())
+    exact, levelled = (
+        fast.simulate(instance, 0.1, 0.05, 600, optimality="multiplicative", exact_model=it, seed=0).samples
+        for it in (True, False)
+    )
+    ratios = np.log(levelled / exact)
+    assert ratios.mean() < 3 * ratios.std() / np.sqrt(len(ratios))

@@ -13,6 +13,8 @@ const TOLERANCE: f64 = 0.003;
 const RIDGE: f64 = 1e-10;
 /// A factor stays within this ratio of 1.
 const LARGEST_FACTOR: f64 = 50.0;
+/// Its prior standard deviation, which matters only in a batch whose values are mostly noise.
+const USUAL_FACTOR: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub struct Levels {
@@ -177,15 +179,19 @@ impl Levels {
     pub fn pooled(&mut self, geometry: &Geometry, precisions: &[f64], trust: f64) -> Result<Vec<Tally>> {
         let (mut free, mut used) = (std::mem::take(&mut self.free), vec![0.0; self.batches.len()]);
         let mut solution = self.backfit(geometry, precisions, &mut used, 0.0, 0)?;
-        let left = self.backfit(geometry, precisions, &mut free, 0.0, 40)?.squares;
-
         let weight = |it: &Sample| precisions[it.arm] * geometry.inverse_scales[it.arm].powi(2);
         let samples = || self.batches.iter().flatten();
+        let within: f64 = samples().map(|it| it.tally.spread * weight(it)).sum();
+        // Free factors would explain each of a few rare events, and find drift where there is none.
+        let noise = within / samples().map(|it| it.tally.size() - 1.0).sum::<f64>().max(1.0);
+        let prior = if self.is_factor { noise / (USUAL_FACTOR * USUAL_FACTOR) } else { 0.0 };
+        let left = self.backfit(geometry, precisions, &mut free, prior, 40)?.squares;
+
         let rank = self.seen.iter().filter(|it| it.count > 0).count().min(geometry.dimension());
         let linked = if geometry.arms.is_diagonal() { self.linked } else { usize::MAX };
         let freedom = linked.min(self.batches.len() - 1).min(samples().count() - rank) as f64;
         let spare = samples().map(|it| it.tally.size()).sum::<f64>() - rank as f64 - freedom + trust;
-        let variance = (left + samples().map(|it| it.tally.spread * weight(it)).sum::<f64>() + trust) / spare;
+        let variance = (left + within + trust) / spare;
         // The F statistic of the levels, and its standard deviation without drift.
         let (ratio, chance) = ((solution.squares - left) / freedom / variance, (2.0 / freedom + 2.0 / spare).sqrt());
         let excess = ratio - 1.0 - 2.0 * chance;
@@ -194,7 +200,7 @@ impl Levels {
             let information = |it: &Sample| it.tally.size() * weight(it) * self.gain(solution.means[it.arm]).powi(2);
             let ridge = samples().map(information).sum::<f64>() / self.batches.len() as f64 / excess;
             used.clone_from(&free);
-            solution = self.backfit(geometry, precisions, &mut used, ridge, 40)?;
+            solution = self.backfit(geometry, precisions, &mut used, ridge.max(prior), 40)?;
         }
         (self.free, self.used) = (free, used);
         self.centre(&mut solution.means);
