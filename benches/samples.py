@@ -38,7 +38,7 @@ def shown(study: fast.Study) -> str:
 def against_lebai():
     for label, (instance, eps, delta, goal) in PROBLEMS.items():
         batched = fast.simulate(instance, eps, delta, RUNS, algorithm="batched", seed=1, **goal)
-        lebai = fast.simulate(instance, eps, delta, RUNS // 20, seed=1, **goal)
+        lebai = fast.simulate(instance, eps, delta, RUNS // 20, algorithm="lebai", seed=1, **goal)
         is_gaussian = isinstance(instance.noise, fast.Gaussian)
         bound = -np.log(delta) * fast.characteristic_time(instance, eps, **goal).value if is_gaussian else ""
         yield (
