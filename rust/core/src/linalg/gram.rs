@@ -5,7 +5,7 @@ use super::strip::{Start, Strip};
 
 /// Rows of this many bytes in all stay in the first-level cache while every tile passes over them.
 const CACHED_BYTES: usize = 24 << 10;
-/// With this few rows, picking them beforehand costs more than it saves.
+/// With this few rows, or with one quad, picking them beforehand costs more than it saves.
 const FEW_ROWS: usize = 24;
 
 /// Room to list the rows that count, and to hold some of them times the roots of their weights.
@@ -45,7 +45,7 @@ pub fn gram<C: Cpu>(
 ) {
     let stride = cpu.width(dimension) * LANES;
     let (rows, out) = (flat(rows), flat_mut(out));
-    if const { C::DEPTH > 0 && C::DEPTH <= LANES } || rows.len() <= FEW_ROWS * stride {
+    if const { C::DEPTH > 0 && C::DEPTH <= QUAD } || rows.len() <= FEW_ROWS * stride {
         return widest!(triangle::<C>(cpu, (dimension, stride), rows, Some(flat(weights)), Start::Zero, out));
     }
     widest!(picked_triangle::<C>(cpu, (dimension, stride), rows, (weights, 0.0, 1.0), picker, out));
