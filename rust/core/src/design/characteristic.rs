@@ -2,8 +2,11 @@
 
 use super::{Accuracy, Oracle};
 use crate::error::{Result, require};
-use crate::linalg::Vector;
+use crate::linalg::{Factor, Vector};
 use crate::question::Problem;
+
+/// The multiply-adds of a step of the solver from which a close solve is worth avoiding.
+const DEAR_STEP: usize = 2_000_000;
 
 #[derive(Clone, Debug)]
 pub struct CharacteristicTime {
@@ -25,7 +28,9 @@ pub fn characteristic_time(problem: &Problem, means: &Vector, tolerance: f64) ->
     let unrivalled = |answer| goal.is_good(means, answer, greedy) && goal.rivals(answer, means.len()).next().is_none();
     let mut oracle = Oracle::new(problem);
     // A rough pass finds the answer to start with, so that the others are ruled out before they are solved closely.
-    oracle.furthest(problem, means, Accuracy { iterations: 100, ..Accuracy::ROUND })?;
+    if Factor::work(&problem.arms, &problem.answers) > DEAR_STEP {
+        oracle.furthest(problem, means, Accuracy { iterations: 100, ..Accuracy::ROUND })?;
+    }
     let (answer, design) = oracle.furthest(problem, means, accuracy)?;
     let (value, weights) = design.map_or((f64::INFINITY, uniform), |design| (design.upper, design.weights.to_vec()));
     let lower = oracle.lower;

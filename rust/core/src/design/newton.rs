@@ -5,6 +5,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::interior::Programme;
+use super::solver::SUPPORT_SHARE;
 use super::{Accuracy, Design, Solver, Target};
 use crate::error::Result;
 use crate::linalg::{Rows, Vector};
@@ -35,13 +36,17 @@ pub fn refine(
     let mut leverages = Vector::zeros(arms.len());
     solver.factor.norms(arms, &Vector::zeros(arms.dimension()), 1.0, &mut leverages);
     leverages.multiply(&solver.excess);
-    grow(&mut used_arms, arms.len(), 2 * few, |arm| (leverages[arm] > 0.0).then(|| leverages[arm] / phase(0, arm)));
+    let is_drawn = solver.support() > 2 * few;
+    let least = if is_drawn { 0.0 } else { SUPPORT_SHARE / arms.len() as f64 };
+    grow(&mut used_arms, arms.len(), 2 * few, |arm| {
+        (solver.excess[arm] > least).then(|| leverages[arm] / phase(0, arm))
+    });
     for round in 1..=MAX_ROUNDS {
-        // The first round also takes directions with room to spare, or the arms that only they need would starve.
-        let (level, lot) = (0.99 * extremes.mean, |at: usize| phase(round as u64, at));
+        // After a draw it also takes directions with room to spare, or the arms that only they need would starve.
+        let (level, lot) = (extremes.mean * if round == 1 { 0.9 } else { 0.99 }, |at: usize| phase(round as u64, at));
         grow(&mut used_directions, target.rows.len(), few, |at| {
             let variance = solver.variances[at];
-            (variance > if round == 1 { 0.0 } else { level }).then(|| variance / lot(at).powf(0.25))
+            (variance > if round == 1 && is_drawn { 0.0 } else { level }).then(|| variance / lot(at).powf(0.25))
         });
         // While a direction is far out, the gradients say little. No arm leaves: one without weight may pin the duals.
         let batch = if round > 1 && extremes.worst.1 > 1.5 { 0 } else { few.max(used_arms.len() / 8) };
@@ -66,7 +71,7 @@ pub fn refine(
             DVector::from_iterator(used.len(), used.iter().map(|&index| values[index] + 0.1 / used.len() as f64))
         };
         let point = (start(&solver.excess, &used_arms), start(&design.duals, &used_directions));
-        let rough = 0.003 * (design.upper / design.lower - 1.0).min(0.03);
+        let rough = if is_drawn { 0.003 * (design.upper / design.lower - 1.0).min(0.03) } else { 0.0 };
         let Some((weights, duals)) = programme.solve(point, rough.max(0.3 * accuracy.tolerance))? else { break };
 
         solver.excess.fill(0.0);

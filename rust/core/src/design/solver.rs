@@ -19,6 +19,8 @@ const INERTIA: f64 = 0.95;
 /// From this many multiply-adds an iteration, a working set is worth making.
 const LARGE_WORK: usize = 500_000;
 
+/// A weight counts from this share of an even one.
+pub(super) const SUPPORT_SHARE: f64 = 0.1;
 /// About the arms that Newton steps need, however many have weight.
 const NEWTON_ARMS: usize = 400;
 
@@ -205,9 +207,14 @@ impl Solver {
         self.excess.iter_mut().for_each(|weight| *weight = (*weight - self.floor).max(0.0));
     }
 
+    /// How many arms have a weight that counts.
+    pub(super) fn support(&self) -> usize {
+        self.excess.iter().filter(|&weight| weight * self.excess.len() as f64 > SUPPORT_SHARE).count()
+    }
+
     /// Newton steps are tried once the iterations so far have cost as much as they would.
     fn next_move(&self, arms: &Rows, target: &Target, iterations: usize, is_closing: bool) -> Move {
-        let support = self.excess.iter().filter(|&weight| weight * self.excess.len() as f64 > 0.1).count();
+        let support = self.support();
         let work = Factor::work(arms, target.rows);
         if iterations > 5000 || iterations as f64 * work as f64 > 100.0 * (support.min(NEWTON_ARMS) as f64).powi(3) {
             Move::Newton

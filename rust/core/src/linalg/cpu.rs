@@ -151,12 +151,14 @@ pub enum Small {
 }
 
 impl Size {
+    pub const ANY: Self = Self { quads: usize::MAX, small: None };
+
     pub fn of(dimension: usize, rows: usize) -> Self {
         fn is_chosen<S: Simd>(_: S) -> bool {
             is_fallback::<S>(PhantomData)
         }
         let small = match (dimension, rows) {
-            _ if vectorized!(simd => is_chosen(simd)) => return Self { quads: usize::MAX, small: None },
+            _ if vectorized!(simd => is_chosen(simd)) => return Self::ANY,
             (..=2, ..=4) => Some(Small::TwoByFour),
             (..=2, ..=8) => Some(Small::TwoByEight),
             (..=4, ..=4) => Some(Small::FourByFour),

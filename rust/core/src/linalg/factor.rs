@@ -214,7 +214,9 @@ impl Factor {
     }
 
     pub(super) fn panel_norms(&self, panels: (&[Block], usize), centre: &[Block], slope: f64, out: &mut [Block]) {
-        with_depth!(self.size, cpu => self.form(cpu, centre, slope).of_panels::<_, f64x8<_>>(cpu, self.dimension, panels, out));
+        // Over many panels, three columns of padding cost more than a constant depth saves.
+        let size = if self.dimension % QUAD == 1 && out.len() > QUAD { Size::ANY } else { self.size };
+        with_depth!(size, cpu => self.form(cpu, centre, slope).of_panels::<_, f64x8<_>>(cpu, self.dimension, panels, out));
     }
 
     #[inline(always)]
