@@ -52,7 +52,7 @@ impl Factor {
         });
         single[self.dimension * width..width * LANES * width].fill([0.0; LANES]);
         self.rough.is_current = true;
-        8.0 * f64::from(f32::EPSILON) * trace / self.dimension as f64 * inverse_trace
+        8.0 * f64::from(f32::EPSILON) * (4.0 + trace / self.dimension as f64 * inverse_trace)
     }
 
     #[inline(always)]
