@@ -108,8 +108,8 @@ mod tests {
             let bound = factor.solve(&direction, &mut solved);
             let found = rough.refine(&mut factor, &arms, design, &direction, bound, &mut solved);
             solved.add_scaled(-1.0, &expected);
-            assert!(solved.dot(&solved) < 1e-19 * expected.dot(&expected), "at {share}");
-            assert!((found / variance - 1.0).abs() < 3.0 * TOLERANCE && bound * rounding > variance, "at {share}");
+            assert!(solved.dot(&solved) < TOLERANCE * TOLERANCE * expected.dot(&expected), "at {share}");
+            assert!((found / variance - 1.0).abs() < 1e-12 && bound * rounding > variance, "at {share}");
             assert_eq!(rough.rest > 0, falls_back);
         }
     }

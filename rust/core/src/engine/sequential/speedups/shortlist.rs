@@ -18,8 +18,8 @@ const DRAW_COST: f64 = 3.0;
 /// Covers the rounding in a bound.
 const SAFETY: f64 = 1e-9;
 
-/// An answer as the problem numbers it. In a sequential engine a bare `usize` is its slot on the shortlist, and only
-/// [`Estimator::id`](crate::engine::sequential::Estimator::id) makes one of these from it.
+/// An answer as the problem numbers it. In a sequential engine a bare `usize` is its slot on the shortlist, which
+/// [`Estimator::id`](crate::engine::sequential::Estimator::id) turns into this. Without a shortlist the two agree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Id(pub usize);
 
