@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._batch import Batch
-from ._checks import Floats, Integers, flag, integers, number, optional_whole, seed_or_random, whole
+from ._checks import Floats, flag, number, optional_whole, seed_or_random, whole
 from ._display import frame
 from ._files import read_limited, write_atomically
 from ._history import measurements, past
 from ._items import Items
-from ._labels import ArmLabels, Fits
+from ._labels import ArmLabels
 from ._message import Guarantee
 from ._noise import Gaussian, Noise, encode_noise, in_order
 from ._notes import read_notes, write_notes
@@ -27,15 +27,12 @@ from ._options import Options
 from ._own_rule import drive
 from ._questions import BEST, Question
 from ._remodel import check_same_order, kept_answers, with_more_options, with_more_sigmas
-from ._replies import Rows, are_indexes, check_paired, is_ready, is_table, measured, per_arm, read_sheet
+from ._replies import Reader, are_indexes, is_ready
 from ._result import Names, Result
 from ._settings import Optimality, Recommend, Settings, Threshold
 from ._tables import answers_table, arms_table
 from ._value import Value
 from .algorithms import Algorithm, Rule
-
-_LONG_ORDER = 24
-"""No other list of this many numbers is a batch's own order by chance."""
 
 
 class Experiment(Value):
@@ -125,6 +122,7 @@ class Experiment(Value):
         if answers is not None:
             self._choices = ArmLabels(len(answers), answers.names, *read_notes(notes, "answers", len(answers))[:2])
         self._names = Names(arms.names, self._choices.names, self._choices.columns)
+        self._reader = Reader(core, self._known, self._items)
         return self
 
     @property
@@ -135,7 +133,7 @@ class Experiment(Value):
     @property
     def pending(self) -> list[Batch]:
         """The open batches, each with the measurements that it still waits for."""
-        return [Batch(batch, self._known, self._items) for batch in self._core.pending()]
+        return self._reader.pending()
 
     def ask(self, size: int | None = None) -> Batch:
         """The next measurements.
@@ -167,48 +165,6 @@ class Experiment(Value):
         """
         return Batch(self._core.ask_shares(number("least_share", least_share)), self._known, self._items)
 
-    def _rows(self, arms: Any, values: Any, fits: Fits, needs_values: bool = True, items: Any = None) -> Rows:
-        if items is not None and (self._items is None or is_table(arms)):
-            raise ValueError(
-                "items goes beside arms and values, in an experiment with items; a sheet has an 'item' column"
-            )
-        if is_table(arms) or (values is None and needs_values):
-            rows, places = read_sheet(arms, values, self._known, self._items, fits, needs_values)
-            rows = rows._replace(values=self._as_meant(rows.values))
-            for place, reason in self._core.refusals(rows.values)[: int(needs_values)]:
-                raise ValueError(f"the value in row {places[place]} {reason}")
-            return rows
-        is_as_asked = (
-            fits is not None and (bool(self._known.numbered) or hasattr(values, "iloc")) and self._is_an_order(arms)
-        )
-        check_paired(np.atleast_1d(arms) if np.isscalar(arms) else arms, values, is_as_asked)
-        is_index = is_as_asked and len(arms) >= _LONG_ORDER
-        found = self._known.find("arms", arms, fits, is_index)
-        rows = Rows(found, self._as_meant(measured(values)) if needs_values else np.zeros(0))
-        if self._items is None:
-            return rows
-        if items is None and fits is not None:
-            whole_batches = [batch.items for batch in self.pending if np.array_equal(batch.arms, found)]
-            items = whole_batches[0] if len(whole_batches) == 1 else None
-        if items is None:
-            raise ValueError("items is needed, unless arms are those of one whole batch; give an item for each value")
-        check_paired(arms, items)
-        return rows._replace(slots=self._items.find(items))
-
-    def _is_an_order(self, arms: Any) -> bool:
-        """Whether these are the arms, or the names, of an open batch as it listed them."""
-        given = np.asarray(arms).tolist() if np.ndim(arms) == 1 else []
-        return any(
-            len(batch) == len(given) > 0 and given in (batch.arms.tolist(), batch.names) for batch in self.pending
-        )
-
-    def _as_meant(self, values: Floats) -> Floats:
-        """In single precision the end of a range, such as 0.1, lies just outside it."""
-        for place, _ in self._core.refusals(values):
-            if abs(values[place]) < 1e38 and np.float32(values[place]) == values[place]:
-                values[place] = float(str(np.float32(values[place])))
-        return values
-
     def tell(
         self,
         arms: Any,
@@ -236,14 +192,8 @@ class Experiment(Value):
         batch = _batch_id(batch)
         if are_indexes(arms, self._known) and is_ready(values) and self._items is None and items is None:
             return self._core.tell(arms, values, None, None, batch)
-        return self._core.tell(*self._rows(arms, values, partial(self._core.awaits, batch=batch), items=items), batch)
-
-    def _totals(self, counts: Any, sums: Any, squares: Any, fits: Fits) -> tuple[Integers, Floats, Floats | None]:
-        read = partial(per_arm, known=self._known, fits=fits)
-        return (
-            integers("counts", read("counts", counts)),
-            read("sums", sums),
-            None if squares is None else read("sums_of_squares", squares),
+        return self._core.tell(
+            *self._reader.rows(arms, values, partial(self._core.awaits, batch=batch), items=items), batch
         )
 
     def tell_totals(
@@ -260,7 +210,7 @@ class Experiment(Value):
             >>> period = experiment.ask_shares()
             >>> experiment.tell_totals([510, 488, 502], [40, 61, 52], [95, 130, 99])
         """
-        self._core.tell_totals(*self._totals(counts, sums, sums_of_squares, lambda _: True), _batch_id(batch))
+        self._core.tell_totals(*self._reader.totals(counts, sums, sums_of_squares, lambda _: True), _batch_id(batch))
 
     def drop(self, arms: Any, batch: Batch | int | None = None, *, items: ArrayLike | None = None) -> None:
         """Gives up measurements. The reason must have nothing to do with their values.
@@ -277,7 +227,7 @@ class Experiment(Value):
         """
         if isinstance(arms, Batch):
             arms, items, batch = arms.arms, arms.items, arms
-        rows = self._rows(arms, None, partial(self._core.awaits, batch=_batch_id(batch)), False, items)
+        rows = self._reader.rows(arms, None, partial(self._core.awaits, batch=_batch_id(batch)), False, items)
         self._core.drop(rows.arms, rows.batches, rows.slots, _batch_id(batch))
 
     def add_batch(
@@ -296,7 +246,7 @@ class Experiment(Value):
         Example:
             >>> experiment.add_batch(["red", "blue"], [60.2, 51.3])
         """
-        rows = self._rows(arms, values, None, items=items)
+        rows = self._reader.rows(arms, values, None, items=items)
         self._core.add_batch(rows.arms, rows.values, rows.slots, flag("fixed_design", fixed_design))
 
     def add_totals(self, counts: Any, sums: Any, sums_of_squares: Any = None, fixed_design: bool = False) -> None:
@@ -311,7 +261,9 @@ class Experiment(Value):
         Example:
             >>> experiment.add_totals([500] * 3, [40, 61, 52], [95, 130, 99], fixed_design=True)
         """
-        self._core.add_totals(*self._totals(counts, sums, sums_of_squares, None), flag("fixed_design", fixed_design))
+        self._core.add_totals(
+            *self._reader.totals(counts, sums, sums_of_squares, None), flag("fixed_design", fixed_design)
+        )
 
     def correct(self, sheet: Any) -> None:
         """Replaces values that were told or added, and works out anew all that followed from them, an ending included.
@@ -325,7 +277,7 @@ class Experiment(Value):
             >>> experiment.add_batch(["red"], [612])
             >>> experiment.correct(experiment.to_frame().assign(value=61.2))
         """
-        self._core.correct(*self._rows(sheet, None, lambda _: True))
+        self._core.correct(*self._reader.rows(sheet, None, lambda _: True))
 
     def retire(self, option: Any) -> None:
         """Takes an option out: it is asked for no more, and the pick is judged among the rest.

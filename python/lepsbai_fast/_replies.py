@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
+from ._batch import Batch
 from ._cells import Cell, Columns, brief, cells, in_plain_letters, is_blank, split
 from ._checks import Floats, Integers, floats, integers
 from ._items import Items
@@ -14,6 +17,8 @@ from ._labels import ArmLabels, Fits
 
 _INDEX, _VALUE = np.dtype(np.int64), np.dtype(np.float64)
 _OURS = ("batch", "arm", "slot", "name", "value")
+_LONG_ORDER = 24
+"""No other list of this many numbers is a batch's own order by chance."""
 
 
 class Rows(NamedTuple):
@@ -157,3 +162,64 @@ def per_arm(name: str, totals: Any, known: ArmLabels, fits: Fits = None) -> Floa
     spread = np.zeros(known.count)
     spread[known.places(name, labels, fits, getattr(totals, "name", None))] = floats(name, values, 1)
     return spread
+
+
+class Reader(NamedTuple):
+    """Reads the replies to one experiment."""
+
+    core: _core.Experiment
+    known: ArmLabels
+    items: Items | None
+
+    def rows(self, arms: Any, values: Any, fits: Fits, needs_values: bool = True, items: Any = None) -> Rows:
+        if items is not None and (self.items is None or is_table(arms)):
+            raise ValueError(
+                "items goes beside arms and values, in an experiment with items; a sheet has an 'item' column"
+            )
+        if is_table(arms) or (values is None and needs_values):
+            rows, places = read_sheet(arms, values, self.known, self.items, fits, needs_values)
+            rows = rows._replace(values=self._as_meant(rows.values))
+            for place, reason in self.core.refusals(rows.values)[: int(needs_values)]:
+                raise ValueError(f"the value in row {places[place]} {reason}")
+            return rows
+        is_as_asked = (
+            fits is not None and (bool(self.known.numbered) or hasattr(values, "iloc")) and self._is_an_order(arms)
+        )
+        check_paired(np.atleast_1d(arms) if np.isscalar(arms) else arms, values, is_as_asked)
+        is_index = is_as_asked and len(arms) >= _LONG_ORDER
+        found = self.known.find("arms", arms, fits, is_index)
+        rows = Rows(found, self._as_meant(measured(values)) if needs_values else np.zeros(0))
+        if self.items is None:
+            return rows
+        if items is None and fits is not None:
+            whole_batches = [batch.items for batch in self.pending() if np.array_equal(batch.arms, found)]
+            items = whole_batches[0] if len(whole_batches) == 1 else None
+        if items is None:
+            raise ValueError("items is needed, unless arms are those of one whole batch; give an item for each value")
+        check_paired(arms, items)
+        return rows._replace(slots=self.items.find(items))
+
+    def totals(self, counts: Any, sums: Any, squares: Any, fits: Fits) -> tuple[Integers, Floats, Floats | None]:
+        read = partial(per_arm, known=self.known, fits=fits)
+        return (
+            integers("counts", read("counts", counts)),
+            read("sums", sums),
+            None if squares is None else read("sums_of_squares", squares),
+        )
+
+    def pending(self) -> list[Batch]:
+        return [Batch(batch, self.known, self.items) for batch in self.core.pending()]
+
+    def _is_an_order(self, arms: Any) -> bool:
+        """Whether these are the arms, or the names, of an open batch as it listed them."""
+        given = np.asarray(arms).tolist() if np.ndim(arms) == 1 else []
+        return any(
+            len(batch) == len(given) > 0 and given in (batch.arms.tolist(), batch.names) for batch in self.pending()
+        )
+
+    def _as_meant(self, values: Floats) -> Floats:
+        """In single precision the end of a range, such as 0.1, lies just outside it."""
+        for place, _ in self.core.refusals(values):
+            if abs(values[place]) < 1e38 and np.float32(values[place]) == values[place]:
+                values[place] = float(str(np.float32(values[place])))
+        return values
