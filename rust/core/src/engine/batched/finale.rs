@@ -18,7 +18,7 @@ const BALANCING_PASSES: usize = 24;
 pub struct Finale<'a> {
     rounds: &'a Rounds,
     /// The open comparisons of the contenders, with those against one rival together.
-    pub pairs: Vec<Pair>,
+    pairs: Vec<Pair>,
     contenders: Vec<usize>,
     /// Whether Q is the normal tail, and not the bound exp(−u²/2).
     is_gaussian: bool,
@@ -30,8 +30,9 @@ pub struct Finale<'a> {
 }
 
 impl<'a> Finale<'a> {
-    /// The contenders are the leader, its open rivals, theirs, and so on.
-    pub fn new(problem: &Problem, rounds: &'a Rounds, leader: usize) -> Self {
+    /// The contenders are the leader, its open rivals, theirs, and so on. `measures` is asked of each of their open
+    /// comparisons in turn, and those that it refuses are left out.
+    pub fn new(problem: &Problem, rounds: &'a Rounds, leader: usize, mut measures: impl FnMut(Pair) -> bool) -> Self {
         let (mut contenders, mut pairs, mut is_in) = (vec![leader], Vec::new(), vec![false; problem.answers.len()]);
         is_in[leader] = true;
         for at in 0.. {
@@ -42,8 +43,9 @@ impl<'a> Finale<'a> {
             }
         }
         pairs.sort_by_key(|pair| pair.rival);
+        pairs.retain(|&pair| measures(pair));
         let zeros = vec![0.0; is_in.len()];
-        Self {
+        let finale = Self {
             rounds,
             pairs,
             contenders,
@@ -51,7 +53,12 @@ impl<'a> Finale<'a> {
             starts: zeros.clone(),
             tolls: zeros,
             edges: Vec::new(),
-        }
+        };
+        Self { edges: finale.find_edges(), ..finale }
+    }
+
+    pub fn pairs(&self) -> &[Pair] {
+        &self.pairs
     }
 
     pub fn contenders(&self) -> usize {
@@ -89,9 +96,6 @@ impl<'a> Finale<'a> {
     /// Finds each toll, by Newton's method on the logarithm of the bill, kept inside a bracket. It ends on the safe side.
     fn set_tolls(&mut self, errors: &[f64]) -> Result<()> {
         interrupt::spend(200 * errors.len())?;
-        if self.edges.len() != self.pairs.len() {
-            self.edges = self.find_edges();
-        }
         let (mut tolls, mut first) = (self.tolls.clone(), 0);
         let widest = errors.iter().copied().fold(0.0, f64::max).min(1e100);
         // An answer that is nobody's rival may fall back freely.

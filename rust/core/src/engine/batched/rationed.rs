@@ -64,8 +64,8 @@ impl Batched {
             return Ok(Arc::clone(ending));
         }
         let (problem, margin) = (&*self.problem, self.sure_margin());
-        let mut finale = Finale::new(problem, rounds, self.leader());
-        let directions: Vec<_> = finale.pairs.iter().map(|&pair| problem.goal.margin_of(pair).terms).collect();
+        let mut finale = Finale::new(problem, rounds, self.leader(), |_| true);
+        let directions: Vec<_> = finale.pairs().iter().map(|&pair| problem.goal.margin_of(pair).terms).collect();
         let precisions = Vector::from_fn(problem.arms.len(), |arm| {
             f64::from(problem.is_offered[arm]) * self.pool.guesses.precisions[arm]
         });
@@ -73,7 +73,7 @@ impl Batched {
         finale.shape(&mut design)?;
         let mut plan = Plan {
             weights: design.weights.clone(),
-            probe: probe(problem, finale.pairs.iter().copied()),
+            probe: probe(problem, finale.pairs().iter().copied()),
             need: 0.0,
             anchor: None,
         };
@@ -156,11 +156,10 @@ impl Batched {
             direction.set(problem, problem.goal.margin_of(pair).terms);
             record.contrast(&mut direction).map(|contrast| contrast.error())
         };
-        let mut finale = Finale::new(problem, rounds, self.leader());
         if is_last || left == 2 {
-            let errors: Vec<Option<f64>> = finale.pairs.iter().map(|&pair| error(pair)).collect();
+            let mut errors = Vec::new();
+            let mut finale = Finale::new(problem, rounds, self.leader(), |pair| errors.push_mut(error(pair)).is_some());
             let is_whole = !errors.contains(&None);
-            finale.pairs = finale.pairs.iter().zip(&errors).filter_map(|(&pair, error)| error.map(|_| pair)).collect();
             let errors: Vec<f64> = errors.into_iter().flatten().collect();
             let (reach, is_blind) = (finale.balance(&errors)?, pool.candidates.is_empty());
             let is_sure = is_whole && !is_blind && self.aim.is_none() && reach <= self.sure_margin();
