@@ -54,9 +54,9 @@ impl Book {
         Wealth::new(if problem.noise.tails() == Tails::Unscaled { top } else { top.max(2.0 * problem.goal.offset()) })
     }
 
-    pub(super) fn empty_wealth_of(&self, pair: Pair, direction: &mut Direction) -> Wealth {
+    /// Makes `direction` that of a comparison.
+    pub(super) fn aim(&self, pair: Pair, direction: &mut Direction) {
         direction.set(&self.problem, self.problem.goal.margin_of(pair).terms);
-        self.empty_wealth(direction)
     }
 
     pub(super) fn spend(&self, records: usize) -> Result<()> {
@@ -85,10 +85,10 @@ impl Book {
         wealth.deposit(won * level, *focus, guide);
     }
 
-    /// Stakes and settles one comparison on the records from `first` on. Returns whether it is still open.
+    /// Stakes and settles one comparison on the records from `first` on, after [`Self::aim`]. Returns whether it is
+    /// still open.
     pub(super) fn stays_open(&self, first: usize, pair: Pair, wealth: &mut Wealth, direction: &mut Direction) -> bool {
-        let Margin { terms, offset } = self.problem.goal.margin_of(pair);
-        direction.set(&self.problem, terms);
+        let offset = self.problem.goal.margin_of(pair).offset;
         self.records[first..].iter().all(|record| {
             self.play(record, pair, wealth, None, direction, offset);
             wealth.total < self.level()
@@ -102,7 +102,8 @@ impl Book {
         let mut guides: Vec<Wealth> = Vec::new();
         let size = |terms: Combination| terms[0].1.abs().max(terms[1].1.abs());
         pick.hardest_eps(problem, |pair, floor| {
-            let empty = self.empty_wealth_of(pair, &mut direction);
+            self.aim(pair, &mut direction);
+            let empty = self.empty_wealth(&direction);
             let mut guide = empty.clone();
             guides.clear();
             let last_staked = self.records.iter().rposition(|it| it.stakes.of(pair) > 0.0 || it.stakes.dash > 0.0);

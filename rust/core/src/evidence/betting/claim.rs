@@ -54,7 +54,10 @@ impl OpenClaim {
         let read = std::mem::replace(&mut self.read, book.records.len());
         let Some(Followed { places, is_settled }) = &mut self.followed else {
             book.spend(self.open.len() * (book.records.len() - read))?;
-            self.open.retain_mut(|(pair, wealth)| book.stays_open(read, *pair, wealth, &mut direction));
+            self.open.retain_mut(|(pair, wealth)| {
+                book.aim(*pair, &mut direction);
+                book.stays_open(read, *pair, wealth, &mut direction)
+            });
             return Ok(());
         };
         let pairs = problem.doubtful_comparisons(&self.claim);
@@ -75,9 +78,10 @@ impl OpenClaim {
             chosen.retain(|&place| !is_settled[place]);
             self.open.reserve_exact(chosen.len());
             for place in chosen {
+                book.aim(pairs[place], &mut direction);
                 let (first, mut wealth) = known
                     .remove(&place)
-                    .map_or_else(|| (0, book.empty_wealth_of(pairs[place], &mut direction)), |it| (read, it));
+                    .map_or_else(|| (0, book.empty_wealth(&direction)), |it| (read, it));
                 book.spend(book.records.len() - first)?;
                 is_settled[place] = !book.stays_open(first, pairs[place], &mut wealth, &mut direction);
                 if !is_settled[place] {
