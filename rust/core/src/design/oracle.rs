@@ -25,7 +25,6 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn new(problem: &Problem) -> Self {
-        let per_answer = Vector::zeros(problem.answers.len());
         Self {
             solver: Solver::new(&problem.arms),
             designs: Vec::new(),
@@ -33,8 +32,8 @@ impl Oracle {
             lower: 0.0,
             precisions: None,
             centre: Vector::zeros(problem.dimension()),
-            needs: per_answer.clone(),
-            scales: per_answer,
+            needs: Vector::zeros(problem.answers.len()),
+            scales: Vector::default(),
             per_arm: Vector::zeros(problem.arms.len()),
         }
     }
@@ -49,29 +48,15 @@ impl Oracle {
         needs: &Vector,
         accuracy: Accuracy,
     ) -> Result<Option<&Design>> {
-        let largest = needs.largest();
-        if !largest.is_normal() {
+        if !needs.largest().is_normal() {
             return Ok(None);
         }
-        self.scales.blocks.copy_from_slice(&needs.blocks);
-        self.scales.scale(1.0 / largest);
         problem.answers.copy_row(leader, goal.sign(), &mut self.centre);
         let slot = self.slot(problem, leader);
         let design = &mut self.designs[slot].1;
-        let target = Target {
-            rows: &problem.answers,
-            centre: &self.centre,
-            slope: goal.slope(),
-            scales: &self.scales,
-            precisions: self.precisions.as_ref(),
-        };
-        self.solver.solve(
-            &problem.arms,
-            &target,
-            design,
-            Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy },
-        )?;
-        (design.upper, design.lower) = (design.upper * largest, design.lower * largest);
+        let (centre, precisions) = (&self.centre, self.precisions.as_ref());
+        let target = Target { rows: &problem.answers, centre, slope: goal.slope(), scales: needs, precisions };
+        solve_scaled(&mut self.solver, &problem.arms, target, &mut self.scales, design, accuracy)?;
         Ok(design.upper.is_finite().then_some(design))
     }
 
@@ -83,21 +68,14 @@ impl Oracle {
         needs: &[f64],
         accuracy: Accuracy,
     ) -> Result<Design> {
-        let (mut scales, mut design) = (Vector::from_slice(needs), Design::cold(problem.arms.len(), needs.len()));
-        let largest = scales.largest();
-        if largest.is_normal() {
-            scales.scale(1.0 / largest);
+        let (needs, mut design) = (&Vector::from_slice(needs), Design::cold(problem.arms.len(), needs.len()));
+        if needs.largest().is_normal() {
             self.centre.fill(0.0);
-            let precisions = self.precisions.as_ref();
-            let target = Target { rows: directions, centre: &self.centre, slope: -1.0, scales: &scales, precisions };
-            self.solver.solve(
-                &problem.arms,
-                &target,
-                &mut design,
-                Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy },
-            )?;
+            let (centre, precisions) = (&self.centre, self.precisions.as_ref());
+            let target = Target { rows: directions, centre, slope: -1.0, scales: needs, precisions };
+            solve_scaled(&mut self.solver, &problem.arms, target, &mut self.scales, &mut design, accuracy)?;
         }
-        Ok(Design { upper: design.upper * largest, lower: design.lower * largest, ..design })
+        Ok(design)
     }
 
     /// Drops the warm starts.
@@ -190,4 +168,22 @@ impl Oracle {
         Ok(2.0
             * (self.centre.dot(&self.centre) / (reach * problem.goal.margin(means[candidate], means[rival]))).powi(2))
     }
+}
+
+/// Solves with the largest of the target's scales brought to 1, since needs can be vast. `scales` is room for those.
+fn solve_scaled(
+    solver: &mut Solver,
+    arms: &Rows,
+    target: Target,
+    scales: &mut Vector,
+    design: &mut Design,
+    accuracy: Accuracy,
+) -> Result<()> {
+    let largest = target.scales.largest();
+    scales.resize(target.scales.len());
+    scales.copy_from_slice(target.scales);
+    scales.scale(1.0 / largest);
+    solver.solve(arms, &Target { scales, ..target }, design, Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy })?;
+    (design.upper, design.lower) = (design.upper * largest, design.lower * largest);
+    Ok(())
 }
