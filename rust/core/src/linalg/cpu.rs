@@ -43,11 +43,6 @@ pub fn instruction_set() -> String {
     level.split('(').next().unwrap_or_default().to_owned()
 }
 
-/// Few processors have only x86's baseline, so it gets the code for any size alone.
-const fn is_fallback<S: Simd>(_: PhantomData<S>) -> bool {
-    cfg!(target_arch = "x86_64") && S::f64s::LEN <= 2
-}
-
 /// Keeps the baseline's copy of a body out of the caller, whose frame it would swell for every instruction set.
 #[inline(always)]
 pub fn apart<C: Cpu, R>(_: C, body: impl FnOnce() -> R) -> R {
@@ -55,7 +50,7 @@ pub fn apart<C: Cpu, R>(_: C, body: impl FnOnce() -> R) -> R {
     fn call<R>(body: impl FnOnce() -> R) -> R {
         body()
     }
-    if const { !is_fallback::<C::Simd>(PhantomData) } {
+    if const { !C::IS_FALLBACK } {
         body()
     } else if const { C::DEPTH == 0 } {
         call(body)
@@ -75,6 +70,8 @@ pub trait Cpu: Copy {
     const IS_SMALL: bool = false;
     /// AVX-512 has registers for 32 blocks; the other instruction sets for 8 or 16.
     const HAS_ROOM: bool = <Self::Simd as Simd>::f64s::LEN == LANES;
+    /// Few processors have only x86's baseline, so it gets the code for any size alone.
+    const IS_FALLBACK: bool = cfg!(target_arch = "x86_64") && <Self::Simd as Simd>::f64s::LEN <= 2;
 
     fn simd(self) -> Self::Simd;
 
@@ -154,11 +151,11 @@ impl Size {
     pub const ANY: Self = Self { quads: usize::MAX, small: None };
 
     pub fn of(dimension: usize, rows: usize) -> Self {
-        fn is_chosen<S: Simd>(_: S) -> bool {
-            is_fallback::<S>(PhantomData)
+        fn is_fallback<C: Cpu>(_: C) -> bool {
+            C::IS_FALLBACK
         }
         let small = match (dimension, rows) {
-            _ if vectorized!(simd => is_chosen(simd)) => return Self::ANY,
+            _ if vectorized!(simd => is_fallback(simd)) => return Self::ANY,
             (..=2, ..=4) => Some(Small::TwoByFour),
             (..=2, ..=8) => Some(Small::TwoByEight),
             (..=4, ..=4) => Some(Small::FourByFour),

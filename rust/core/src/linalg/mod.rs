@@ -30,3 +30,6 @@ pub(crate) use vector::entrywise;
 
 #[cfg(test)]
 mod tests;
+
+/// A variance this small beside the terms it was taken from has lost too many digits.
+pub const CANCELLATION: f64 = 1e-5;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::guide::{Guide, Guided};
 use crate::error::Result;
 use crate::evidence::betting::Direction;
-use crate::linalg::{Factor, Vector};
+use crate::linalg::{CANCELLATION, Factor, Vector};
 use crate::model::{Fit, Guesses, Levels, Pooled, Sample, Tails, Tally};
 use crate::question::{Claim, Goal, Pair, Problem};
 use crate::ranking::keep_highest;
@@ -13,8 +13,6 @@ use crate::ranking::keep_highest;
 /// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
 const SCOUTED: usize = 6;
 const CANDIDATES: usize = 3;
-/// A variance this small beside the terms it was taken from has lost too many digits.
-const CANCELLATION: f64 = 1e-5;
 
 #[derive(Clone, Debug)]
 pub struct Candidate {

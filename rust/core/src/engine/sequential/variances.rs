@@ -2,11 +2,8 @@
 
 use super::{Change, Estimator, Version};
 use crate::linalg::simd::*;
-use crate::linalg::{Vector, entrywise};
+use crate::linalg::{CANCELLATION, Vector, entrywise};
 use crate::question::Goal;
-
-/// A variance this small beside the terms it was taken from has lost too many digits.
-const CANCELLATION: f64 = 1e-5;
 
 /// Follows the estimator's steps in O(Z) while the answer stays the same. Keep one for each goal.
 #[derive(Clone, Debug)]
