@@ -56,25 +56,22 @@ pub fn gram<C: Cpu>(
 pub fn picked_triangle<C: Cpu, V: Stretch<C::Simd, Element: Precision>>(
     cpu: C,
     (dimension, stride): (usize, usize),
-    rows: &[f64],
+    rows: &[V::Element],
     (weights, cut, lift): (&[Block], f64, f64),
     picker: &mut Picker,
     out: &mut [V::Element],
 ) {
-    let (simd, width, row_bytes) = (cpu.simd(), cpu.width(dimension), stride * size_of::<V::Element>());
+    let (simd, row_bytes) = (cpu.simd(), stride * size_of::<V::Element>());
     let (count, each) = (picker.pick(simd, weights, cut).len(), (CACHED_BYTES / row_bytes).max(64));
     picker.scaled.resize(picker.scaled.len().max((each * row_bytes).div_ceil(size_of::<Block>())), Block::default());
     for first in (0..count.max(1)).step_by(each) {
         let picked = &picker.list[first..count.min(first + each)];
         let scaled = &mut bytemuck::cast_slice_mut(&mut picker.scaled)[..picked.len() * stride];
         for (out, &index) in scaled.chunks_exact_mut(stride).zip(picked) {
-            let (root, row) =
-                (flat(weights)[index as usize].sqrt() * lift, &rows[index as usize * width * LANES..][..width * LANES]);
-            for (out, block) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0) {
-                V::Element::store(f64x8::load_array_ref(simd, block) * root, out);
-            }
-            if const { V::LEN > LANES } {
-                out[width * LANES..].fill(0_u8.into());
+            let root = V::splat(simd, V::Element::of(flat(weights)[index as usize].sqrt() * lift));
+            let row = &rows[index as usize * stride..][..stride];
+            for (out, row) in out.chunks_exact_mut(V::LEN.max(LANES)).zip(row.chunks_exact(V::LEN.max(LANES))) {
+                unrolled!(at < LANES.div_ceil(V::LEN) => (V::read(simd, row, at) * root).write(out, at));
             }
         }
         triangle::<C, V>(

@@ -22,7 +22,7 @@ mod vector;
 pub use anderson::Anderson;
 pub use factor::Factor;
 pub use moment::Moment;
-pub use rows::Rows;
+pub use rows::{Beside, Rows};
 pub use span::Span;
 pub use symmetric::Symmetric;
 pub use vector::Vector;

@@ -4,7 +4,7 @@
 
 use super::forms::Form;
 use super::gram::picked_triangle;
-use super::rows::Layout;
+use super::rows::{Beside, Layout, project_panels};
 use super::simd::*;
 use super::{Factor, Rows, Vector};
 
@@ -22,17 +22,18 @@ pub struct Rough {
     pub is_current: bool,
     /// Sixteen directions, a coordinate to a block.
     panel: Vec<Block>,
+    /// A block of partial sums for each coordinate.
+    sums: Vec<Block>,
 }
 
 impl Factor {
     /// Leaves out the arms of weight `cut` or less. Returns a generous estimate of the share by which rounding may
     /// have changed any variance.
     pub fn build_roughly(&mut self, cut: f64, arms: &Rows, weights: &Vector, ridge: f64) -> f64 {
-        let Layout::Dense { rows, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
         let width = self.dimension.div_ceil(LANES);
         self.rough.matrix.resize((width * LANES + 1) * width.div_ceil(2), Block::default());
         self.rough.panel.resize(self.dimension, Block::default());
-        vectorized!(simd => self.sum_roughly(simd, rows, (&weights.blocks, cut, LIFT)));
+        vectorized!(simd => self.sum_roughly(simd, arms, (&weights.blocks, cut, LIFT)));
         (self.ridge, self.is_definite) = (ridge, self.eliminate(ridge, true));
 
         let (mut trace, mut inverse_trace) = (0.0, 0.0);
@@ -43,11 +44,11 @@ impl Factor {
                 trace += flat(&self.design)[index * (width * LANES + 1)] + ridge;
                 inverse_trace += pivot * dot(simd, row, row);
                 for (out, block) in single[index * width + index / LANES..].iter_mut().zip(row) {
-                    f32::store(block.load(simd), out);
+                    narrowed(block.load(simd)).write(out, 0);
                 }
             }
             for (out, block) in single[width * LANES * width..].iter_mut().zip(&self.inverse_pivots.blocks) {
-                f32::store(block.load(simd), out);
+                narrowed(block.load(simd)).write(out, 0);
             }
         });
         single[self.dimension * width..width * LANES * width].fill([0.0; LANES]);
@@ -56,13 +57,14 @@ impl Factor {
     }
 
     #[inline(always)]
-    fn sum_roughly<S: Simd>(&mut self, simd: S, rows: &[Block], weights: (&[Block], f64, f64)) {
+    fn sum_roughly<S: Simd>(&mut self, simd: S, arms: &Rows, weights: (&[Block], f64, f64)) {
         let (width, sums) = (simd.width(self.dimension), bytemuck::cast_slice_mut(&mut self.rough.matrix));
-        let shape = (self.dimension, (width * LANES).next_multiple_of(if S::HAS_ROOM { 2 * LANES } else { LANES }));
+        let (rows, stride) = arms.single(simd);
+        let shape = (self.dimension, stride);
         if const { S::HAS_ROOM } {
-            picked_triangle::<S, f32x16<S>>(simd, shape, flat(rows), weights, &mut self.picker, sums);
+            picked_triangle::<S, f32x16<S>>(simd, shape, rows, weights, &mut self.picker, sums);
         } else {
-            picked_triangle::<S, f32x8<S>>(simd, shape, flat(rows), weights, &mut self.picker, sums);
+            picked_triangle::<S, f32x8<S>>(simd, shape, rows, weights, &mut self.picker, sums);
         }
         let rows = self.design.chunks_exact_mut(width).zip(sums.chunks_exact(shape.1)).take(self.dimension);
         for (row, (out, sums)) in rows.enumerate() {
@@ -90,7 +92,7 @@ impl Factor {
                 let columns = panels[(2 * pair + half) * stride..].iter().zip(centre.iter());
                 for (single, (column, &centre)) in panel.iter_mut().zip(columns) {
                     let halves: &mut [[f32; LANES]; 2] = bytemuck::cast_mut(single);
-                    f32::store(column.load(simd).mul_add(-slope, centre), &mut halves[half]);
+                    narrowed(column.load(simd).mul_add(-slope, centre)).write(&mut halves[half], 0);
                 }
             }
             let (form, mut norms) = (Form::<f32, true> { matrix, stride: side, inverse_pivots, shift: None }, [Block::default()]);
@@ -101,29 +103,99 @@ impl Factor {
         });
     }
 
-    /// `out = V·vector` in full precision, but for the arms of weight `cut` or less.
-    pub fn apply(&mut self, cut: f64, arms: &Rows, weights: &Vector, vector: &Vector, out: &mut Vector) {
-        let Layout::Dense { rows, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
-        out.copy_from_slice(vector);
-        out.scale(self.ridge);
-        let (width, weights, vector) = (vector.blocks.len(), &weights.blocks, &vector.blocks[..]);
-        let (picker, out) = (&mut self.picker, &mut out.blocks[..width]);
-        vectorized!(simd => for picked in picker.pick(simd, weights, cut).chunks(QUAD) {
-            let (mut group, mut scales, mut sums) = ([vector; QUAD], [0.0; QUAD], [splat(simd, 0.0); QUAD]);
-            unrolled!(n < QUAD => if let Some(&index) = picked.get(n) {
-                (group[n], scales[n]) = (&rows[index as usize * width..][..width], flat(weights)[index as usize]);
-            });
-            for block in 0..width {
-                unrolled!(n < QUAD => sums[n] = group[n][block].load(simd).mul_add(vector[block].load(simd), sums[n]));
+    /// Projects `vector` on the arms, and in the same pass takes V·vector off `residual`, all in full precision.
+    pub fn project_and_deduct(
+        &mut self,
+        (arms, weights): (&Rows, &Vector),
+        (vector, out): (&Vector, &mut Vector),
+        beside: Beside,
+        residual: &mut Vector,
+    ) {
+        let Layout::Dense { panels, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
+        let (sums, dimension) = (&mut self.rough.sums, self.dimension);
+        sums.clear();
+        sums.resize(dimension, Block::default());
+        let (weights, out) = (&weights.blocks[..], &mut out.blocks[..]);
+        vectorized!(simd => match beside {
+            Some((other, its)) => project_and_sum(simd, panels, weights, [vector, other], [out, &mut its.blocks], sums),
+            None => project_and_sum(simd, panels, weights, [vector], [out], sums),
+        });
+        for ((residual, sums), entry) in residual.iter_mut().zip(&self.rough.sums).zip(vector.iter()) {
+            *residual -= sums.0.iter().sum::<f64>() + self.ridge * entry;
+        }
+    }
+}
+
+/// Adds to `sums` the arms, each times its weight and its projection of the first vector.
+#[inline(always)]
+fn project_and_sum<S: Simd, const M: usize>(
+    simd: S,
+    panels: &[Block],
+    weights: &[Block],
+    vectors: [&[f64]; M],
+    mut outs: [&mut [Block]; M],
+    sums: &mut [Block],
+) {
+    let dimension = sums.len();
+    for first in (0..weights.len()).step_by(QUAD) {
+        project_panels(simd, panels, first..weights.len().min(first + QUAD), vectors, &mut outs);
+        let (mut group, mut scales) = ([&panels[..dimension]; QUAD], [splat(simd, 0.0); QUAD]);
+        unrolled!(n < QUAD => if let Some(weights) = weights.get(first + n) {
+            group[n] = &panels[(first + n) * dimension..][..dimension];
+            scales[n] = weights.load(simd) * outs[0][first + n].load(simd);
+        });
+        for coordinate in 0..dimension {
+            let mut sum = sums[coordinate].load(simd);
+            unrolled!(n < QUAD => sum = group[n][coordinate].load(simd).mul_add(scales[n], sum));
+            sums[coordinate].store(sum);
+        }
+    }
+}
+
+impl Rows {
+    /// The rows in single precision, padded to whole blocks of them, and how far apart they begin.
+    #[inline(always)]
+    fn single<S: Simd>(&self, _: S) -> (&[f32], usize) {
+        let stride = self.dimension().next_multiple_of(if S::HAS_ROOM { 2 * LANES } else { LANES });
+        let blocks = self.single.get_or_init(|| {
+            let mut blocks = vec![Block::default(); self.len().div_ceil(LANES) * stride / 2];
+            for (index, out) in bytemuck::cast_slice_mut(&mut blocks).chunks_exact_mut(stride).take(self.len()).enumerate() {
+                out.iter_mut().zip(self.row(index).iter()).for_each(|(out, &entry): (&mut f32, _)| *out = entry as f32);
             }
-            let scales = totals(sums) * f64x4::load_array(simd, scales);
-            for block in 0..width {
-                let mut sum = out[block].load(simd);
-                unrolled!(n < QUAD => sum = group[n][block].load(simd).mul_add(scales[n], sum));
-                out[block].store(sum);
+            blocks
+        });
+        (bytemuck::cast_slice(blocks), stride)
+    }
+
+    /// Adds the projection of `vector` to `out`, with an error of about 10⁻⁷ of it. That serves for a small correction.
+    pub fn add_rough_projection(&self, vector: &Vector, out: &mut Vector) {
+        let length = vector.dot(vector).sqrt().max(f64::MIN_POSITIVE);
+        vectorized!(simd => {
+            let (rows, stride) = self.single(simd);
+            for (rows, out) in rows.chunks_exact(LANES * stride).zip(&mut out.blocks) {
+                let (mut group, mut sums) = ([rows.as_chunks::<LANES>().0; LANES], [f32x8::splat(simd, 0.0); LANES]);
+                unrolled!(n < LANES => group[n] = &group[n][n * (stride / LANES)..][..vector.blocks.len()]);
+                for (at, block) in vector.blocks.iter().enumerate() {
+                    let entries = narrowed(block.load(simd) * (1.0 / length));
+                    unrolled!(n < LANES => sums[n] = f32x8::read(simd, &group[n][at], 0).mul_add(entries, sums[n]));
+                }
+                let mut halves = [f32x4::splat(simd, 0.0); LANES];
+                unrolled!(n < LANES => halves[n] = sums[n].split().0 + sums[n].split().1);
+                for count in [4, 2] {
+                    for n in 0..count {
+                        let (left, right) = halves[2 * n].deinterleave(halves[2 * n + 1]);
+                        halves[n] = left + right;
+                    }
+                }
+                out.store(widened(halves[0].combine(halves[1])).mul_add(length, out.load(simd)));
             }
         });
     }
+}
+
+#[inline(always)]
+fn narrowed<S: Simd>(values: f64x8<S>) -> f32x8<S> {
+    values.split().0.narrow(values.split().1)
 }
 
 #[inline(always)]

@@ -1,5 +1,8 @@
 //! A fixed table of vectors: arms, answers or directions.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use super::Vector;
 use super::simd::*;
 
@@ -8,7 +11,12 @@ pub struct Rows {
     len: usize,
     dimension: usize,
     pub(super) layout: Layout,
+    /// The rows in single precision, once a rough design has needed them.
+    pub(super) single: OnceLock<Vec<Block>>,
 }
+
+/// A second vector to project in the same pass over a table, and the place for its projection.
+pub type Beside<'a> = Option<(&'a Vector, &'a mut Vector)>;
 
 #[derive(Clone, Debug)]
 pub(super) enum Layout {
@@ -52,11 +60,11 @@ impl Rows {
         }
         // A kernel for a constant depth reads past the end of a panel, and multiplies that by zero.
         panels.extend([Block::default(); QUAD]);
-        Self { len, dimension, layout: Layout::Dense { rows, panels } }
+        Self { len, dimension, layout: Layout::Dense { rows, panels }, single: OnceLock::new() }
     }
 
     pub fn diagonal(entries: Vector) -> Self {
-        Self { len: entries.len(), dimension: entries.len(), layout: Layout::Diagonal(entries) }
+        Self { len: entries.len(), dimension: entries.len(), layout: Layout::Diagonal(entries), single: OnceLock::new() }
     }
 
     #[inline(always)]
@@ -130,8 +138,16 @@ impl Rows {
         })
     }
 
-    /// Two projections in one pass over the table.
-    pub fn project_both(&self, vectors: [&Vector; 2], outs: [&mut Vector; 2]) {
+    /// [`Self::project`], with perhaps another in the same pass.
+    #[inline(always)]
+    pub fn project_beside<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector, beside: Beside) {
+        match beside {
+            Some((other, its)) if !C::IS_SMALL => self.project_both([vector, other], [out, its]),
+            _ => self.project_in(cpu, vector, out),
+        }
+    }
+
+    fn project_both(&self, vectors: [&Vector; 2], outs: [&mut Vector; 2]) {
         vectorized!(simd => self.project_each(simd, vectors, outs));
     }
 
@@ -151,17 +167,7 @@ impl Rows {
         let mut outs = outs.map(|out| out.part_mut(cpu));
         match &self.layout {
             Layout::Dense { panels, .. } => {
-                let (vectors, mut first, len) = (vectors.map(|vector| vector.coordinates(cpu)), 0, outs[0].len());
-                // Four panels at a time hide the latency of a multiply-add.
-                while first < len {
-                    first += match len - first {
-                        1 => project_group::<_, 1, M>(cpu, panels, first, vectors, &mut outs),
-                        2 => project_group::<_, 2, M>(cpu, panels, first, vectors, &mut outs),
-                        3 => project_group::<_, 3, M>(cpu, panels, first, vectors, &mut outs),
-                        _ if M > 1 && !C::HAS_ROOM => project_group::<_, 2, M>(cpu, panels, first, vectors, &mut outs),
-                        _ => project_group::<_, 4, M>(cpu, panels, first, vectors, &mut outs),
-                    };
-                }
+                project_panels(cpu, panels, 0..outs[0].len(), vectors.map(|vector| vector.coordinates(cpu)), &mut outs);
             }
             Layout::Diagonal(entries) => {
                 for (vector, out) in vectors.into_iter().zip(outs) {
@@ -189,6 +195,26 @@ impl Rows {
 pub(super) fn multiply<C: Cpu>(cpu: C, left: &[Block], right: &[Block], out: &mut [Block]) {
     for ((out, left), right) in out.iter_mut().zip(left).zip(right) {
         out.store(left.load(cpu) * right.load(cpu));
+    }
+}
+
+#[inline(always)]
+pub(super) fn project_panels<C: Cpu, const M: usize>(
+    cpu: C,
+    panels: &[Block],
+    Range { start: mut first, end }: Range<usize>,
+    vectors: [&[f64]; M],
+    outs: &mut [&mut [Block]; M],
+) {
+    // Four panels at a time hide the latency of a multiply-add.
+    while first < end {
+        first += match end - first {
+            1 => project_group::<_, 1, M>(cpu, panels, first, vectors, outs),
+            _ if M > 1 && !C::HAS_ROOM => project_group::<_, 2, M>(cpu, panels, first, vectors, outs),
+            2 => project_group::<_, 2, M>(cpu, panels, first, vectors, outs),
+            3 => project_group::<_, 3, M>(cpu, panels, first, vectors, outs),
+            _ => project_group::<_, 4, M>(cpu, panels, first, vectors, outs),
+        };
     }
 }
 

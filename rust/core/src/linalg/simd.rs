@@ -5,7 +5,7 @@ use std::ops::Mul;
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::SimdFloatElement;
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{f32x8, f32x16, f64x4, f64x8};
+pub use fearless_simd::{f32x4, f32x8, f32x16, f64x4, f64x8};
 
 pub use super::cpu::*;
 pub use super::elementary::*;
@@ -43,15 +43,15 @@ pub fn flat_mut(blocks: &mut [Block]) -> &mut [f64] {
 pub trait Precision: Pod + SimdFloatElement + Mul<Output = Self> {
     const HALF: Self;
 
-    fn store<S: Simd>(value: f64x8<S>, out: &mut [Self; LANES]);
+    fn of(value: f64) -> Self;
 }
 
 impl Precision for f64 {
     const HALF: Self = 0.5;
 
     #[inline(always)]
-    fn store<S: Simd>(value: f64x8<S>, out: &mut [Self; LANES]) {
-        value.write(out, 0);
+    fn of(value: f64) -> Self {
+        value
     }
 }
 
@@ -59,8 +59,8 @@ impl Precision for f32 {
     const HALF: Self = 0.5;
 
     #[inline(always)]
-    fn store<S: Simd>(value: f64x8<S>, out: &mut [Self; LANES]) {
-        value.split().0.narrow(value.split().1).write(out, 0);
+    fn of(value: f64) -> Self {
+        value as Self
     }
 }
 

@@ -41,7 +41,8 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     assert_close(&arms.projected(&point), (&plain * column(&point)).as_slice());
 
     let (other_point, mut pair) = (vector(random, dimension), [(); 2].map(|()| Vector::zeros(arms.len())));
-    arms.project_both([&point, &other_point], pair.each_mut());
+    let [first, second] = &mut pair;
+    vectorized!(simd => arms.project_beside(simd, &point, first, Some((&other_point, second))));
     assert_eq!([&pair[0][..], &pair[1]], [&arms.projected(&point)[..], &arms.projected(&other_point)]);
 
     let mut factor = Factor::of(arms, &weights, 0.1);
@@ -82,8 +83,16 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
         Factor::of(arms, &heavy, 0.1).norms(others, &point, 0.7, &mut exact);
         rough.rough_norms(others, &point, 0.7, &mut found);
         assert!(found.iter().zip(exact.iter()).all(|(found, exact)| (found / exact - 1.0).abs() < error));
-        rough.apply(0.0, arms, &weights, &Vector::from_slice(solved.as_slice()), &mut out);
-        assert_close(&out, &point);
+        let (solved, mut residual, [first, second]) = (Vector::from_slice(solved.as_slice()), point.clone(), &mut pair);
+        residual.scale(2.0);
+        rough.project_and_deduct((arms, &weights), (&solved, first), Some((&point, second)), &mut residual);
+        assert_close(&residual, &point);
+        assert_eq!([&first[..], second], [&arms.projected(&solved)[..], &arms.projected(&point)]);
+        let mut small = point.clone();
+        small.scale(1e-6);
+        arms.add_rough_projection(&small, second);
+        small.add_scaled(1.0, &point);
+        assert_close(second, &arms.projected(&small));
     }
     let axes = DMatrix::from_columns(&(0..dimension).map(|index| column(&factor.axis(index))).collect::<Vec<_>>());
     assert_close((&axes * axes.transpose()).as_slice(), inverse.as_slice());

@@ -31,7 +31,6 @@ pub struct BestResponse {
     /// (leader, rival) of the last response.
     pub pair: (Id, Id),
     shifts: Vector,
-    reach: f64,
 }
 
 impl BestResponse {
@@ -49,11 +48,11 @@ impl BestResponse {
             hint: 0,
             pair: Default::default(),
             shifts: Vector::zeros(geometry.arms.len()),
-            reach: 0.0,
         }
     }
 
-    /// Keep one response for each goal. False if the cheapest rival might be outside the shortlist.
+    /// ⟨μ̂−λ,a⟩ for each arm a, as a number times a vector; `None` if the cheapest rival might be outside the shortlist.
+    /// Keep one response for each goal. `next` is the arm that is about to be measured, and the room to prepare for it.
     #[inline(always)]
     pub fn respond_in<C: Cpu>(
         &mut self,
@@ -62,7 +61,8 @@ impl BestResponse {
         goal: &Goal,
         leader: usize,
         design: Weights,
-    ) -> bool {
+        next: Option<(usize, &mut PreparedStep)>,
+    ) -> Option<(f64, &Vector)> {
         let (arms, answers) = (&estimator.arms.rows, estimator.answers());
         if !C::IS_SMALL && self.numbering != estimator.numbering {
             (self.numbering, self.hint) = (estimator.numbering, 0);
@@ -86,12 +86,18 @@ impl BestResponse {
             self.variances.scale(rounding);
         }
         let (mut rival, mut cost) = goal.cheapest_in(cpu, leader, self.hint, &answers.means, &self.variances);
-        self.reach = 0.0;
+        let mut beside = next.filter(|_| !C::IS_SMALL).and_then(|(arm, prepared)| prepared.begin(estimator, arm));
+        let (mut reach, mut is_projected) = (0.0, false);
         while cost < f64::INFINITY {
             answers.rows.combine_in(cpu, goal.terms(leader, rival), &mut self.direction);
             let mut variance = self.factor.solve_in(cpu, &self.direction, &mut self.solved);
-            if let (Some(rough), false) = (&mut self.rough, C::IS_SMALL) {
-                variance = rough.refine(&mut self.factor, arms, design, &self.direction, variance, &mut self.solved);
+            is_projected = false;
+            if let Some(rough) = self.rough.as_mut().filter(|rough| !C::IS_SMALL && rough.is_in_use()) {
+                let solution = (&mut self.solved, &mut self.shifts);
+                variance = rough.refine(&mut self.factor, (arms, design), &self.direction, solution, beside.take());
+                is_projected = true;
+            }
+            if rounding > 1.0 {
                 // The true variance is below its bound, so another rival may now look cheaper.
                 self.variances[rival] = variance.min(self.variances[rival]);
                 let solved_for = rival;
@@ -101,37 +107,21 @@ impl BestResponse {
                 }
             }
             let margin = goal.margin(answers.means.at(leader), answers.means.at(rival));
-            self.reach = if margin > 0.0 { margin / variance } else { 0.0 };
+            reach = if margin > 0.0 { margin / variance } else { 0.0 };
             break;
+        }
+        if !is_projected {
+            arms.project_beside(cpu, &self.solved, &mut self.shifts, beside);
         }
         (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
         let variance = |direction: &Vector| rounding * self.factor.solve(direction, &mut self.centre);
-        match estimator.outsiders_under(goal, leader, &mut self.direction, variance) {
-            Some(outsiders) => self.factor.exceeds(rounding * outsiders.eigenvalue_to_beat(cost)),
-            None => true,
-        }
+        let outsiders = estimator.outsiders_under(goal, leader, &mut self.direction, variance);
+        let holds = outsiders.is_none_or(|it| self.factor.exceeds(rounding * it.eigenvalue_to_beat(cost)));
+        holds.then_some((reach, &self.shifts))
     }
 
-    /// [`Self::respond_in`], for a rule that takes no shortlist. Returns ⟨μ̂−λ,a⟩ as a number times a vector.
+    /// [`Self::respond_in`], for a rule that takes no shortlist.
     pub fn respond(&mut self, estimator: &Estimator, goal: &Goal, leader: usize, design: Weights) -> (f64, &Vector) {
-        vectorized!(simd => self.respond_in(simd, estimator, goal, leader, design));
-        estimator.arms.rows.project(&self.solved, &mut self.shifts);
-        (self.reach, &self.shifts)
-    }
-
-    /// ⟨μ̂−λ,a⟩ for each arm a, as a number times a vector. `pull` is the arm that is about to be measured.
-    #[inline(always)]
-    pub fn shifts_in<C: Cpu>(
-        &mut self,
-        cpu: C,
-        estimator: &Estimator,
-        pull: usize,
-        prepared: &mut Option<&mut PreparedStep>,
-    ) -> (f64, &[Block]) {
-        match prepared {
-            Some(prepared) if !C::IS_SMALL => prepared.project(estimator, pull, &self.solved, &mut self.shifts),
-            _ => estimator.arms.rows.project_in(cpu, &self.solved, &mut self.shifts),
-        }
-        (self.reach, self.shifts.part(cpu))
+        vectorized!(simd => self.respond_in(simd, estimator, goal, leader, design, None)).expect("there is no shortlist")
     }
 }

@@ -19,23 +19,28 @@ pub struct Tracker {
     tracking: Tracking,
     /// W. It starts at the counts of the first round.
     pub targets: Vector,
+    /// What they become if the last pull that was proposed is made.
+    proposed: Vector,
     started: bool,
     lifted: Vector,
 }
 
 impl Tracker {
     pub fn new(tracking: Tracking, arms: usize) -> Self {
-        Self { tracking, targets: Vector::zeros(arms), started: false, lifted: Vector::zeros(arms) }
+        let zeros = Vector::zeros(arms);
+        Self { tracking, targets: zeros.clone(), proposed: zeros.clone(), started: false, lifted: zeros }
     }
 
     /// The pull for weights that sum to 1.
     pub fn track(&mut self, estimator: &Estimator, weights: &Vector) -> usize {
-        vectorized!(simd => self.track_in(simd, estimator, weights, 1.0, 0.0))
+        let arm = vectorized!(simd => self.propose_in(simd, estimator, weights, 1.0, 0.0));
+        self.accept();
+        arm
     }
 
-    /// The pull for the weights `scale * weights + floor`, which sum to 1.
+    /// The pull for the weights `scale * weights + floor`, which sum to 1. They count once it is accepted.
     #[inline(always)]
-    pub fn track_in<C: Cpu>(
+    pub fn propose_in<C: Cpu>(
         &mut self,
         cpu: C,
         estimator: &Estimator,
@@ -45,10 +50,10 @@ impl Tracker {
     ) -> usize {
         self.start(estimator);
         let (mut least, samples) = (Least::new(cpu), estimator.round() - 1.0);
-        let blocks = self.targets.part_mut(cpu).iter_mut().zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
-        for (block, ((target, weight), count)) in blocks.enumerate() {
+        let blocks = self.targets.part(cpu).iter().zip(self.proposed.part_mut(cpu)).zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
+        for (block, (((old, target), weight), count)) in blocks.enumerate() {
             let (weight, real) = (weight.load(cpu).mul_add(scale, floor), within(cpu, block, weights.len()));
-            target.store(target.load(cpu) + weight);
+            target.store(old.load(cpu) + weight);
             let (aim, eligible) = match self.tracking {
                 Tracking::C => (target.load(cpu), real),
                 Tracking::D => (weight * samples, real & weight.simd_gt(0.0)),
@@ -57,6 +62,11 @@ impl Tracker {
         }
         // Without this the compiler sinks the search below the caller's other work, and the next round waits for it.
         std::hint::black_box(least.finish(cpu).0)
+    }
+
+    #[inline(always)]
+    pub fn accept(&mut self) {
+        std::mem::swap(&mut self.targets, &mut self.proposed);
     }
 
     #[inline(always)]

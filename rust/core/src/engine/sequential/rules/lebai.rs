@@ -101,12 +101,13 @@ impl LeBai {
         };
         let (weights, total) = (&self.learner.weights, self.learner.total);
         let design = Weights { weights, total, floor: floor * total };
-        if !self.response.respond_in(cpu, estimator, &problem.goal, leader, design) {
+        let arm = self.tracker.propose_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
+        let next = view.prepared.as_deref_mut().map(|prepared| (arm, prepared));
+        let Some((reach, shifts)) = self.response.respond_in(cpu, estimator, &problem.goal, leader, design, next) else {
             return Choice::LongerShortlist;
-        }
-        let arm = self.tracker.track_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
-        let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.prepared);
-        let (norms, cap) = (estimator.arms.norms.part(cpu), self.cap);
+        };
+        self.tracker.accept();
+        let (shifts, norms, cap) = (shifts.part(cpu), estimator.arms.norms.part(cpu), self.cap);
         self.learner.feed_in(
             cpu,
             #[inline(always)]

@@ -83,11 +83,13 @@ impl Rule for Game {
         Ok(specialized!(estimator.size, cpu => {
             let log_round = estimator.log_round(cpu);
             let design = Weights { weights: &learner.weights, total: learner.total, floor: learner.total * (DESIGN_FLOOR / arms as f64) };
-            if !self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design) {
+            let arm = self.tracker.propose_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
+            let next = view.prepared.as_deref_mut().map(|prepared| (arm, prepared));
+            let Some((reach, shifts)) = self.response.respond_in(cpu, estimator, &self.aim.goal, leader, design, next) else {
                 return Choice::LongerShortlist;
-            }
-            let arm = self.tracker.track_in(cpu, estimator, &learner.weights, 1.0 / learner.total, 0.0);
-            let (reach, shifts) = self.response.shifts_in(cpu, estimator, arm, &mut view.prepared);
+            };
+            self.tracker.accept();
+            let shifts = shifts.part(cpu);
             learner.feed_in(cpu, #[inline(always)] |block| {
                 let variance = match self.widths {
                     Widths::Linear => estimator.arms.norms.blocks[block].load(cpu),

@@ -1,7 +1,7 @@
 //! The costly part of the estimator's next step, which a rule can get done in a pass over the arms that it makes anyway.
 
 use crate::engine::sequential::{Estimator, Version};
-use crate::linalg::{Rows, Vector};
+use crate::linalg::{Beside, Rows, Vector};
 
 /// A table of this many numbers fits a first-level cache in both of its layouts.
 const CACHED_ENTRIES: usize = 2000;
@@ -23,12 +23,12 @@ impl PreparedStep {
             .then(|| Box::new(Self { step: None, row: zeros.clone(), solved: zeros, moved: Vector::zeros(arms.len()) }))
     }
 
-    /// Projects `vector` on the arms, and prepares for a pull of `arm`.
-    pub fn project(&mut self, estimator: &Estimator, arm: usize, vector: &Vector, out: &mut Vector) {
+    /// Prepares for a pull of `arm`, but for one projection on the arms, which the caller must make.
+    pub fn begin(&mut self, estimator: &Estimator, arm: usize) -> Beside<'_> {
         estimator.arms.rows.copy_row(arm, 1.0, &mut self.row);
         estimator.inverse.apply(&self.row, &mut self.solved);
-        estimator.arms.rows.project_both([vector, &self.solved], [out, &mut self.moved]);
         self.step = Some((estimator.version, arm));
+        Some((&self.solved, &mut self.moved))
     }
 
     /// If the step of this version on `arm` was prepared, hands over its V⁻¹a and the projection of that.

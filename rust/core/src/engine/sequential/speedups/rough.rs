@@ -4,7 +4,7 @@
 //! bounds but for that rounding. A step of refinement costs an arm O(d), where a place in the factor costs it O(d²).
 
 use crate::engine::sequential::game::Weights;
-use crate::linalg::{Factor, Rows, Vector};
+use crate::linalg::{Beside, Factor, Rows, Vector};
 
 /// With a slower decay of the steps than this, or more rounding, the exact factor is cheaper.
 const SLOWEST: f64 = 0.01;
@@ -23,7 +23,6 @@ pub struct RoughDesign {
     rest: u32,
     step: Vector,
     residual: Vector,
-    applied: Vector,
 }
 
 impl RoughDesign {
@@ -32,7 +31,7 @@ impl RoughDesign {
         let zeros = Vector::zeros(arms.dimension());
         let pays =
             arms.dimension() > 24 && arms.len() >= 3 * arms.dimension() && arms.work() * arms.dimension() > 600_000;
-        pays.then(|| Self { share: 1e-4, rest: 0, step: zeros.clone(), residual: zeros.clone(), applied: zeros })
+        pays.then(|| Self { share: 1e-4, rest: 0, step: zeros.clone(), residual: zeros })
     }
 
     /// Returns what the factor's variances must be multiplied by to be upper bounds.
@@ -50,37 +49,38 @@ impl RoughDesign {
         1.0
     }
 
-    /// Turns `solved` from H⁻¹y into V_w⁻¹y, and returns ‖y‖²_{V_w⁻¹}. `variance` is ‖y‖²_{H⁻¹}.
+    /// Whether the last factor that was built is rough.
+    pub fn is_in_use(&self) -> bool {
+        self.rest == 0
+    }
+
+    /// Turns `solved` from H⁻¹y into V_w⁻¹y, projects that on the arms, and returns ‖y‖²_{V_w⁻¹}.
     pub fn refine(
         &mut self,
         factor: &mut Factor,
-        arms: &Rows,
-        design: Weights,
+        (arms, design): (&Rows, Weights),
         direction: &Vector,
-        variance: f64,
-        solved: &mut Vector,
+        (solved, projected): (&mut Vector, &mut Vector),
+        mut beside: Beside,
     ) -> f64 {
-        if self.rest > 0 {
-            return variance;
-        }
-        self.step.copy_from_slice(solved);
-        self.residual.copy_from_slice(direction);
         // Sizes are norms under H, as shares of the first solution's.
-        let (mut size, mut decay, mut steps) = (1.0, 1.0, 0);
+        let (variance, mut size, mut decay, mut steps) = (direction.dot(solved), 1.0, 1.0, 0);
         while size * decay > TOLERANCE {
-            // The smaller the step, the more arms are too light to matter to the next.
-            let negligible = TOLERANCE * design.total / arms.len() as f64 / size;
-            factor.apply(negligible, arms, design.weights, &self.step, &mut self.applied);
-            self.residual.add_scaled(-1.0, &self.applied);
+            self.residual.copy_from_slice(direction);
+            factor.project_and_deduct((arms, design.weights), (solved, projected), beside.take(), &mut self.residual);
             let next = (factor.solve(&self.residual, &mut self.step) / variance).sqrt();
             solved.add_scaled(1.0, &self.step);
             (size, decay, steps) = (next, next / size, steps + 1);
             if decay.is_nan() || decay > SLOWEST {
                 (self.share, self.rest) = (self.share / 1e3, REST);
                 factor.build(arms, design.weights, design.floor);
-                return factor.solve(direction, solved);
+                let variance = factor.solve(direction, solved);
+                arms.project(solved, projected);
+                return variance;
             }
         }
+        // The last step is below the root of the tolerance, so its rounding is well below the tolerance.
+        arms.add_rough_projection(&self.step, projected);
         self.share = (self.share * if steps == 1 { 1.01 } else { 0.8 }).clamp(TOLERANCE, HIGHEST);
         direction.dot(solved)
     }
@@ -106,7 +106,10 @@ mod tests {
                 (RoughDesign { share, ..RoughDesign::new(&arms).unwrap() }, Factor::new(&arms));
             let rounding = rough.build(&mut factor, &arms, design);
             let bound = factor.solve(&direction, &mut solved);
-            let found = rough.refine(&mut factor, &arms, design, &direction, bound, &mut solved);
+            let (mut projected, exact) = (Vector::zeros(count), arms.projected(&expected));
+            let found = rough.refine(&mut factor, (&arms, design), &direction, (&mut solved, &mut projected), None);
+            projected.add_scaled(-1.0, &exact);
+            assert!(projected.dot(&projected) < TOLERANCE * TOLERANCE * exact.dot(&exact), "at {share}");
             solved.add_scaled(-1.0, &expected);
             assert!(solved.dot(&solved) < TOLERANCE * TOLERANCE * expected.dot(&expected), "at {share}");
             assert!((found / variance - 1.0).abs() < 1e-12 && bound * rounding > variance, "at {share}");
