@@ -110,13 +110,12 @@ fn triangle<C: Cpu, V: Stretch<C::Simd, Element: Precision>>(
         let (vectors, out) = (0..top / V::LEN + 1, &mut out[top * stride..]);
         match cpu.height(top, dimension) {
             2 if const { C::DEPTH <= 2 } => strip.write::<C, V, 2>(cpu, vectors, out),
-            // The diagonal block of two quads is one tile, where each alone would have a narrow one.
-            QUAD if const { !C::HAS_ROOM && V::LEN == LANES } && vectors.end % 2 == 1 && top / LANES * LANES + 6 < dimension => {
-                strip.write::<C, V, QUAD>(cpu, 0..vectors.end - 1, out);
-                if top.is_multiple_of(LANES) {
-                    strip.write::<C, V, LANES>(cpu, vectors.end - 1..vectors.end, out);
-                }
-            }
+            // The first two quads are one tile, where the first alone would have a narrow one.
+            QUAD if !C::HAS_ROOM && top < LANES && cpu.depth(dimension) > QUAD + 2 => match top {
+                0 if const { V::LEN == QUAD } => strip.tile::<_, V, LANES, 2>(cpu.simd(), 0, out),
+                0 => strip.tile::<_, V, LANES, 1>(cpu.simd(), 0, out),
+                _ => {}
+            },
             QUAD => strip.write::<C, V, QUAD>(cpu, vectors, out),
             LANES if const { C::HAS_ROOM } => strip.write::<C, V, LANES>(cpu, vectors, out),
             _ => {}

@@ -40,24 +40,25 @@ impl<E: Precision> Strip<'_, E> {
         vectors: Range<usize>,
         out: &mut [E],
     ) {
-        // A tile that fills every register makes the compiler spill, and one that is a vector wide waits on its sums.
+        // A tile that is one vector wide waits on its sums.
         let (simd, first, count) = (cpu.simd(), vectors.start, vectors.len());
-        let pairs = if (C::HAS_ROOM || HIGH == 2) && count > 1 { 2 * count % 3 } else { count / 2 };
+        let pairs = if count > 1 { 2 * count % 3 } else { 0 };
         for tile in 0..pairs {
             self.tile::<_, V, HIGH, 2>(simd, first + 2 * tile, out);
         }
         let (first, count) = (first + 2 * pairs, count - 2 * pairs);
         if count == 1 {
             self.tile::<_, V, HIGH, 1>(simd, first, out);
-        } else if const { C::HAS_ROOM || HIGH == 2 } {
+        } else {
             for tile in 0..count / 3 {
                 self.tile::<_, V, HIGH, 3>(simd, first + 3 * tile, out);
             }
         }
     }
 
+    /// A tile that is higher than a vector is long must begin on the diagonal, and leaves out what is above it.
     #[inline(always)]
-    fn tile<S: Simd, V: Stretch<S, Element = E>, const HIGH: usize, const WIDE: usize>(
+    pub fn tile<S: Simd, V: Stretch<S, Element = E>, const HIGH: usize, const WIDE: usize>(
         self,
         simd: S,
         first: usize,
@@ -76,14 +77,20 @@ impl<E: Precision> Strip<'_, E> {
                 let Some(&weight) = weights.next() else { break };
                 unrolled!(j < WIDE => across[j] = if self.is_negative { -(across[j] * weight) } else { across[j] * weight });
             }
-            unrolled!(i < HIGH => for j in 0..WIDE {
-                sums[i][j] = across[j].mul_add(down[i], sums[i][j]);
+            unrolled!(i < HIGH => {
+                if const { !S::HAS_ROOM && HIGH == QUAD && WIDE == 3 } {
+                    // This tile fills every register, and would spill if the compiler could move its loads ahead.
+                    std::hint::black_box(());
+                }
+                for j in 0..WIDE {
+                    sums[i][j] = across[j].mul_add(down[i], sums[i][j]);
+                }
             });
             rows = rest;
         }
         unrolled!(i < HIGH => {
             let row = &mut out[i * stride + left..][..len];
-            for j in 0..WIDE {
+            for j in 0..if HIGH > V::LEN { WIDE.min(i / V::LEN + 1) } else { WIDE } {
                 match self.start {
                     Start::Zero => sums[i][j],
                     Start::Own => sums[i][j] + V::read(simd, row, j),
