@@ -218,29 +218,31 @@ impl Goal {
         means: &Vector,
         variances: &Vector,
     ) -> (usize, f64) {
-        let own = splat(cpu, means.at(answer));
-        let mut least = Least::new(cpu);
-        // Divisions are slow, so a block is passed over if products show that all of it costs more than the hint.
-        let bar = match !C::IS_SMALL && means.len() > 4 * LANES && hint < means.len() && self.is_rival(answer, hint) {
-            true => self.twice_cost(means.at(answer), means.at(hint), variances.at(hint)) * (1.0 + 1e-12),
+        let (own, blocks) = (splat(cpu, means.at(answer)), means.part(cpu).iter().zip(variances.part(cpu)).enumerate());
+        let hinted = match hint < means.len() && self.is_rival(answer, hint) {
+            true => self.twice_cost(means.at(answer), means.at(hint), variances.at(hint)),
             false => f64::NAN,
         };
-        for (block, (others, variances)) in means.part(cpu).iter().zip(variances.part(cpu)).enumerate() {
-            let margins = self.margins(own, others.load(cpu)).max_precise(0.0);
-            if !C::IS_SMALL && (margins * margins).simd_gt(variances.load(cpu) * bar).all_true() {
-                continue;
+        // Divisions are slow, and products show what costs more than the hint.
+        let (bar, is_few) = (hinted * (1.0 + 1e-12), C::IS_SMALL || means.len() <= 4 * LANES);
+        // A small round is one chain of waits. Checking the hint is a branch, which nothing waits for.
+        if is_few && hinted < f64::INFINITY {
+            let mut dearer = (1 << answer) | (1 << self.void_rival(answer)) | (u64::MAX << means.len());
+            for (block, (others, variances)) in blocks.clone() {
+                let margins = self.margins(own, others.load(cpu)).max(0.0);
+                dearer |= (margins * margins).simd_gt(variances.load(cpu) * bar).to_bitmask() << (block * LANES);
             }
-            let (costs, rivals) =
-                (margins * margins / variances.load(cpu), self.rivals_in(cpu, block, answer, means.len()));
-            // A small round is one chain of waits. Checking the hint is a branch, which nothing waits for.
-            let hinted = costs[hint % C::Lanes::LEN];
-            if C::IS_SMALL
-                && hinted < f64::INFINITY
-                && (costs.simd_le(hinted) & rivals).to_bitmask() == 1 << (hint % C::Lanes::LEN)
-            {
+            if !dearer == 1 << hint {
                 return (hint, hinted / 2.0);
             }
-            least.offer(indexes(cpu, block), costs, rivals);
+        }
+        let mut least = Least::new(cpu);
+        for (block, (others, variances)) in blocks {
+            let (margins, variances) = (self.margins(own, others.load(cpu)).max_precise(0.0), variances.load(cpu));
+            if is_few || !(margins * margins).simd_gt(variances * bar).all_true() {
+                let rivals = self.rivals_in(cpu, block, answer, means.len());
+                least.offer(indexes(cpu, block), margins * margins / variances, rivals);
+            }
         }
         let (rival, cost) = least.finish(cpu);
         (rival, cost / 2.0)
