@@ -69,8 +69,9 @@ fn eliminate_quad<C: Cpu, V: Lanes<C::Simd>>(
         true => &source[i * stride + top..][..QUAD],
         false => &own[2 * i * stride + top..][..QUAD],
     }));
+    unrolled!(i < QUAD => corner[i][i] += ridge);
     unrolled!(step < QUAD => if let row = QUAD - 1 - step && row < live {
-        let (pivot, floor) = (corner[row][row] + ridge, (source[row * stride + top + row] + ridge).abs() * PIVOT_FLOOR);
+        let (pivot, floor) = (corner[row][row], (source[row * stride + top + row] + ridge).abs() * PIVOT_FLOOR);
         if pivot > floor {
             inverse_pivots[row] = 1.0 / pivot;
         } else {
@@ -80,7 +81,11 @@ fn eliminate_quad<C: Cpu, V: Lanes<C::Simd>>(
         for i in 0..row {
             multiples[i][row] = -corner[row][i] * inverse_pivots[row];
             for j in 0..i + 1 {
-                corner[i][j] -= corner[row][i] * corner[row][j] * inverse_pivots[row];
+                // The next pivot has only one operation to wait for after the division.
+                corner[i][j] = match j + 1 == row {
+                    true => fused(simd, -corner[row][i] * corner[row][j], inverse_pivots[row], corner[i][j]),
+                    false => fused(simd, multiples[i][row], corner[row][j], corner[i][j]),
+                };
             }
         }
     });

@@ -114,6 +114,12 @@ pub fn splat<C: Cpu>(cpu: C, value: f64) -> C::Lanes {
     C::Lanes::splat(cpu.simd(), value)
 }
 
+/// a·b + c, in one step where the processor has it.
+#[inline(always)]
+pub fn fused<S: Simd>(_: S, a: f64, b: f64, c: f64) -> f64 {
+    if S::IS_FALLBACK { a * b + c } else { a.mul_add(b, c) }
+}
+
 /// The indexes of the entries of a block, as numbers.
 #[inline(always)]
 pub fn indexes<C: Cpu>(cpu: C, block: usize) -> C::Lanes {
