@@ -200,7 +200,7 @@ impl Factor {
                 true => {
                     self.form(cpu, centre, slope).of_panels::<C, C::Lanes>(cpu, dimension, (panels, dimension), out)
                 }
-                false => self.panel_norms((panels, dimension), centre, slope, out),
+                false => self.panel_norms((panels, dimension), centre, slope, (out, rows.len())),
             };
         }
         for (panel, out) in panels.chunks_exact(dimension).zip(out) {
@@ -213,10 +213,17 @@ impl Factor {
         }
     }
 
-    pub(super) fn panel_norms(&self, panels: (&[Block], usize), centre: &[Block], slope: f64, out: &mut [Block]) {
+    pub(super) fn panel_norms(&self, panels: (&[Block], usize), centre: &[Block], slope: f64, (out, len): (&mut [Block], usize)) {
         // Over many panels, three columns of padding cost more than a constant depth saves.
         let size = if self.dimension % QUAD == 1 && out.len() > QUAD { Size::ANY } else { self.size };
-        with_depth!(size, cpu => self.form(cpu, centre, slope).of_panels::<_, f64x8<_>>(cpu, self.dimension, panels, out));
+        with_depth!(size, cpu => {
+            let form = self.form(cpu, centre, slope);
+            let (whole, half) = out.split_at_mut(if has_halves(cpu) { (len + QUAD - 1) / LANES } else { out.len() });
+            form.of_panels::<_, f64x8<_>>(cpu, self.dimension, panels, whole);
+            if has_halves(cpu) && let [_] = half {
+                form.of_panels::<_, f64x4<_>>(cpu, self.dimension, (&panels.0[whole.len() * panels.1..], 0), half);
+            }
+        });
     }
 
     #[inline(always)]
@@ -271,4 +278,9 @@ fn diagonal_norms<C: Cpu>(
         let changed = own - entries[block].load(cpu) * slope;
         out.store((total - own * own * pivot).max(0.0) + changed * changed * pivot);
     }
+}
+
+#[inline(always)]
+fn has_halves<C: Cpu>(_: C) -> bool {
+    const { !C::HAS_ROOM && C::DEPTH > 0 && C::DEPTH <= 16 }
 }

@@ -17,12 +17,18 @@ impl<E: Precision, const FACTORED: bool> Form<'_, E, FACTORED> {
     /// A block of `out` for each panel. They begin `stride` blocks apart, and what follows one must be finite.
     #[inline(always)]
     pub fn of_panels<C: Cpu, V: Stretch<C::Simd, Element = E>>(
-        self,
+        mut self,
         cpu: C,
         dimension: usize,
         (panels, stride): (&[Block], usize),
         out: &mut [Block],
     ) {
+        if const { C::DEPTH > 0 && FACTORED } {
+            // Checking these once spares the loop.
+            self.matrix = &self.matrix[..(C::DEPTH - 1) * self.stride + C::DEPTH];
+            self.inverse_pivots = &self.inverse_pivots[..C::DEPTH];
+            self.shift = self.shift.map(|(centre, multiple)| (&centre[..C::DEPTH], multiple));
+        }
         // Two panels share each load of the matrix.
         let paired = if const { C::HAS_ROOM && (C::DEPTH == 0 || C::DEPTH > LANES) } { out.len() & !1 } else { 0 };
         for block in (0..paired).step_by(2) {

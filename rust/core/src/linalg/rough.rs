@@ -83,7 +83,8 @@ impl Factor {
         out: &mut [Block],
     ) {
         if !self.rough.is_current || !USUAL_SIZES.contains(&centre.dot(centre)) {
-            return self.panel_norms((panels, stride), &centre.blocks, slope, out);
+            let len = out.len() * LANES;
+            return self.panel_norms((panels, stride), &centre.blocks, slope, (out, len));
         }
         let (side, Rough { matrix, panel, .. }) = (self.dimension.next_multiple_of(LANES), &mut self.rough);
         let (matrix, inverse_pivots) = bytemuck::cast_slice(matrix).split_at(side * side);
