@@ -19,7 +19,7 @@ pub fn exp<C: Cpu>(cpu: C, x: C::Lanes) -> C::Lanes {
     let rounded = capped.mul_add(std::f64::consts::LOG2_E, ROUNDER);
     let power = rounded - ROUNDER;
     let reduced = power.mul_add(-LN2_LOW, power.mul_add(-LN2_HIGH, capped));
-    let value = exp_near_zero(reduced) * C::Lanes::from_bits(rounded.to_bits() << 52);
+    let value = exp_series::<_, _, 14>(reduced) * C::Lanes::from_bits(rounded.to_bits() << 52);
     x.simd_ge(-EXP_RANGE).select(value, splat(cpu, 0.0))
 }
 
@@ -34,20 +34,18 @@ pub fn exp_ceiling<C: Cpu>(_: C, x: C::Lanes) -> C::Lanes {
     C::Lanes::from_bits(x.clamp(-EXP_RANGE, EXP_RANGE).mul_add(std::f64::consts::LOG2_E, ROUNDER).to_bits() << 32)
 }
 
-pub const NEAR_ZERO: f64 = std::f64::consts::LN_2 / 2.0;
-
-/// eˣ for |x| ≤ [`NEAR_ZERO`].
+/// The first `TERMS` of the series for eˣ. Fourteen are exact to rounding for |x| ≤ ln(2)/2.
 #[inline(always)]
-pub fn exp_near_zero<S: Simd, V: Lanes<S>>(x: V) -> V {
-    const TAYLOR: [f64; 14] = {
-        let (mut terms, mut n) = ([1.0; 14], 1);
-        while n < 14 {
+pub fn exp_series<S: Simd, V: Lanes<S>, const TERMS: usize>(x: V) -> V {
+    let taylor = const {
+        let (mut terms, mut n) = ([1.0; TERMS], 1);
+        while n < TERMS {
             terms[n] = terms[n - 1] / n as f64;
             n += 1;
         }
         terms
     };
-    polynomial(x, TAYLOR)
+    polynomial(x, taylor)
 }
 
 pub const NEAR_ONE: f64 = 1.0 / 16.0;
@@ -68,14 +66,15 @@ pub fn ln(cpu: impl Cpu, x: f64) -> f64 {
 
 /// Estrin's scheme: a round waits on these polynomials, so depth matters more than operation count.
 #[inline(always)]
-fn polynomial<S: Simd, V: SimdFloat<S, Element = f64>>(x: V, terms: [f64; 14]) -> V {
+fn polynomial<S: Simd, V: SimdFloat<S, Element = f64>, const TERMS: usize>(x: V, terms: [f64; TERMS]) -> V {
+    const { assert!(TERMS == 8 || TERMS == 14) };
     let mut pairs = [x; 7];
-    for n in 0..7 {
+    for n in 0..TERMS / 2 {
         pairs[n] = x.mul_add(terms[2 * n + 1], terms[2 * n]);
     }
     let square = x * x;
     let fourth = square * square;
     let low = pairs[3].mul_add(square, pairs[2]).mul_add(fourth, pairs[1].mul_add(square, pairs[0]));
     let high = pairs[6].mul_add(fourth, pairs[5].mul_add(square, pairs[4]));
-    high.mul_add(fourth * fourth, low)
+    if TERMS == 8 { low } else { high.mul_add(fourth * fourth, low) }
 }

@@ -7,6 +7,8 @@ use crate::linalg::simd::*;
 const INFINITE_RATE: f64 = 1e300;
 /// The sums are shifted to keep the logarithm of the largest weight within this of zero.
 const LARGEST_EXPONENT: f64 = 8.0;
+/// If η falls by less than this share, a short series moves each weight to within the rounding of the largest.
+const SLIGHT: f64 = 0.003;
 
 #[derive(Clone, Debug)]
 pub struct AdaHedge {
@@ -81,11 +83,11 @@ impl AdaHedge {
             + ln(cpu, mixed.reduce_sum() * inverse_total) * (self.gap * self.inverse_log);
         self.gap = if gap > self.gap { gap } else { self.gap };
         let lowered = if self.gap > 1.0 / INFINITE_RATE { self.log_experts / self.gap } else { INFINITE_RATE };
-        let is_slight = (rate - lowered) * (LARGEST_EXPONENT - self.negligible) < NEAR_ZERO * lowered;
+        let is_slight = rate - lowered < SLIGHT * lowered;
         let (mut total, cut) = (splat(cpu, -0.0), most + self.negligible * self.inverse_log * self.gap);
         for (sum, weight) in sums.iter().zip(weights) {
             let value = match is_slight {
-                true => weight.load(cpu) * exp_near_zero(sum.load(cpu) * (lowered - rate)),
+                true => weight.load(cpu) * exp_series::<_, _, 8>(sum.load(cpu) * (lowered - rate)),
                 false => exp(cpu, sum.load(cpu) * lowered),
             };
             weight.store(sum.load(cpu).simd_ge(cut).select(value, splat(cpu, 0.0)));
