@@ -73,7 +73,7 @@ impl Factor {
     #[inline(always)]
     pub fn build_in<C: Cpu>(&mut self, cpu: C, arms: &Rows, weights: &Vector, ridge: f64) {
         match &arms.layout {
-            _ if const { !C::IS_SMALL } => self.build(arms, weights, ridge),
+            _ if const { C::DEPTH == 0 } => self.build(arms, weights, ridge),
             Layout::Diagonal(entries) => self.build_diagonal(cpu, entries, weights, ridge),
             Layout::Dense { rows, .. } => {
                 gram(cpu, self.dimension, rows, &weights.blocks, &mut self.picker, &mut self.design);
@@ -169,7 +169,7 @@ impl Factor {
 
     #[inline(always)]
     pub fn solve_in<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector) -> f64 {
-        if const { C::IS_SMALL } { self.solve_here(cpu, vector, out) } else { self.solve(vector, out) }
+        if const { C::DEPTH > 0 } { self.solve_here(cpu, vector, out) } else { self.solve(vector, out) }
     }
 
     #[inline(always)]
@@ -197,9 +197,7 @@ impl Factor {
         };
         if !self.work.is_empty() {
             return match const { C::IS_SMALL } {
-                true => {
-                    self.form(cpu, centre, slope).of_panels::<C, C::Lanes>(cpu, dimension, (panels, dimension), out)
-                }
+                true => self.panel_norms_in(cpu, (panels, dimension), centre, slope, (out, rows.len())),
                 false => self.panel_norms((panels, dimension), centre, slope, (out, rows.len())),
             };
         }
@@ -213,24 +211,31 @@ impl Factor {
         }
     }
 
-    pub(super) fn panel_norms(&self, panels: (&[Block], usize), centre: &[Block], slope: f64, (out, len): (&mut [Block], usize)) {
-        // Over many panels, three columns of padding cost more than a constant depth saves.
-        let size = if self.dimension % QUAD == 1 && out.len() > QUAD { Size::ANY } else { self.size };
-        with_depth!(size, cpu => {
-            let form = self.form(cpu, centre, slope);
-            let (whole, half) = out.split_at_mut(if has_halves(cpu) { (len + QUAD - 1) / LANES } else { out.len() });
-            form.of_panels::<_, f64x8<_>>(cpu, self.dimension, panels, whole);
-            if has_halves(cpu) && let [_] = half {
-                form.of_panels::<_, f64x4<_>>(cpu, self.dimension, (&panels.0[whole.len() * panels.1..], 0), half);
-            }
-        });
+    /// `out` comes with the number of rows.
+    pub(super) fn panel_norms(&self, panels: (&[Block], usize), centre: &[Block], slope: f64, out: (&mut [Block], usize)) {
+        // Over many rows, three columns of padding cost more than a constant depth saves.
+        let size = if self.dimension % QUAD == 1 && out.1 > QUAD * LANES { Size::ANY } else { self.size };
+        with_depth!(size, cpu => self.panel_norms_in(cpu, panels, centre, slope, out));
     }
 
     #[inline(always)]
-    fn form<'a>(&'a self, cpu: impl Cpu, centre: &'a [Block], slope: f64) -> Form<'a, f64, true> {
-        let (width, centre) = (cpu.width(self.dimension), flat(centre));
+    fn panel_norms_in<C: Cpu>(
+        &self,
+        cpu: C,
+        (panels, stride): (&[Block], usize),
+        centre: &[Block],
+        slope: f64,
+        (out, rows): (&mut [Block], usize),
+    ) {
+        let (width, shift) = (cpu.width(self.dimension), Some((flat(centre), -slope)));
         let (matrix, inverse_pivots) = (flat(&self.work[width..]), flat(&self.inverse_pivots.blocks));
-        Form { matrix, stride: 2 * width * LANES, inverse_pivots, shift: Some((centre, -slope)) }
+        let (form, mut whole) = (Form::<f64, true> { matrix, stride: 2 * width * LANES, inverse_pivots, shift }, out.len());
+        // Among few panels, the empty half of the last is much of the work.
+        if const { !C::IS_SMALL && !C::HAS_ROOM && C::DEPTH > 0 && C::DEPTH <= 2 * LANES } && rows + QUAD <= whole * LANES {
+            whole -= 1;
+            form.of_panels::<C, f64x4<_>>(cpu, self.dimension, (&panels[whole * stride..], stride), &mut out[whole..][..1]);
+        }
+        form.of_panels::<C, C::Lanes>(cpu, self.dimension, (panels, stride), &mut out[..whole]);
     }
 
     /// [`Self::norms`] of a dense table, but only as exact as the design is.
@@ -278,9 +283,4 @@ fn diagonal_norms<C: Cpu>(
         let changed = own - entries[block].load(cpu) * slope;
         out.store((total - own * own * pivot).max(0.0) + changed * changed * pivot);
     }
-}
-
-#[inline(always)]
-fn has_halves<C: Cpu>(_: C) -> bool {
-    const { !C::HAS_ROOM && C::DEPTH > 0 && C::DEPTH <= 16 }
 }

@@ -119,6 +119,12 @@ impl LeBai {
         );
         Choice::Pull(arm)
     }
+
+    /// Up to twelve dimensions, the calls of the kernels would be a twentieth of a round.
+    #[inline(never)]
+    fn play_larger(&mut self, view: &mut View, leader: usize) -> Choice {
+        with_depth!(view.estimator.size, cpu => self.play(cpu, view, leader); 2 3)
+    }
 }
 
 impl Rule for LeBai {
@@ -132,7 +138,7 @@ impl Rule for LeBai {
             }
             None => view.standing.leader,
         };
-        Ok(specialized!(estimator.size, cpu => self.play(cpu, view, leader)))
+        Ok(specialized!(estimator.size, cpu => self.play(cpu, view, leader), self.play_larger(view, leader)))
     }
 
     fn needs(&self) -> Needs {
