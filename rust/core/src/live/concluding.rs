@@ -28,6 +28,12 @@ impl Experiment {
         }
     }
 
+    /// What the logged stop named.
+    pub(super) fn stopped_claim(&self) -> Option<Claim> {
+        let Some(Ending::Stopped { answer, others, .. }) = &self.ending else { return None };
+        Some(Claim(answer.iter().chain(others).map(|row| self.problem.answers_by_row()[row.0]).collect()))
+    }
+
     /// Whether nothing is out, and no more can be asked for.
     fn is_spent(&self) -> bool {
         (self.room() == 0 || self.race().is_some_and(|race| race.is_exhausted())) && self.ledger.is_idle()
@@ -134,10 +140,9 @@ impl Experiment {
         let (mut report, table) =
             (Report { trace: with_trace.then(|| self.trace.clone()), ..self.snapshot() }, &self.features.arms);
         match &self.ending {
-            Some(Ending::Stopped { answer, others, certified_eps }) => {
-                let chosen = answer.iter().chain(others).map(|row| self.problem.answers_by_row()[row.0]);
+            Some(Ending::Stopped { certified_eps, .. }) => {
                 (report.verdict, report.fixed_eps) =
-                    (Some(Claim(chosen.collect())), Some(certified_eps.unwrap_or(f64::INFINITY)));
+                    (self.stopped_claim(), Some(certified_eps.unwrap_or(f64::INFINITY)));
                 report.note = self.problem.noise.remark(&report.estimates()?.tallies).map(str::to_owned);
             }
             Some(Ending::ModelRejected { reason }) => {

@@ -94,10 +94,7 @@ impl Experiment {
             let is_forgotten = !matches!(experiment.engine, AnyEngine::Sequential(_))
                 && (experiment.ledger.planned_batches < plans - plans % MEMORY || last_ending >= Some(number));
             interrupt::spend(experiment.problem.arms.work())?;
-            if let AnyEngine::Batched(engine) = &mut experiment.engine {
-                engine.hurry(is_forgotten && watch.is_none())?;
-                experiment.has_whole_trace &= !is_forgotten || watch.is_some();
-            }
+            experiment.hurry(is_forgotten && watch.is_none())?;
             if let Event::Ask { size: Some(size), requests, .. } = &event {
                 require!(*size >= size_of(requests), "a batch is larger than its size");
             }
@@ -114,10 +111,15 @@ impl Experiment {
             experiment.advance(false)?;
             watch.iter_mut().try_for_each(|watch| watch(&experiment))?;
         }
-        if let AnyEngine::Batched(engine) = &mut experiment.engine {
-            engine.hurry(false)?;
-        }
+        experiment.hurry(false)?;
         experiment.conclude(false)?;
         Ok(experiment)
+    }
+
+    fn hurry(&mut self, is_hurried: bool) -> Result<()> {
+        let stop = self.stopped_claim();
+        let AnyEngine::Batched(engine) = &mut self.engine else { return Ok(()) };
+        self.has_whole_trace &= !is_hurried;
+        engine.hurry(is_hurried, stop)
     }
 }

@@ -109,6 +109,8 @@ pub struct Batched {
     pub dismissal: Option<Dismissal>,
     /// While a log is replayed, the claims need not follow every batch.
     is_hurried: bool,
+    /// A claim that a log shows to be settled. Neither it nor the candidates after it need be scored again.
+    logged_stop: Option<Claim>,
 }
 
 /// The test for few batches, if it applies.
@@ -144,6 +146,7 @@ impl Batched {
             scout: problem.formula().map(|formula| Self::new(formula, &scouting, None).map(Box::new)).transpose()?,
             dismissal: None,
             is_hurried: false,
+            logged_stop: None,
             problem: Arc::clone(problem),
         };
         engine.review()?;
@@ -171,8 +174,13 @@ impl Batched {
     }
 
     /// Leaves the claims and the verdict out of date for as long as it is set, unless the stakes rest on them.
-    pub fn hurry(&mut self, is_hurried: bool) -> Result<()> {
-        if std::mem::replace(&mut self.is_hurried, is_hurried) && !is_hurried { self.review() } else { Ok(()) }
+    /// `stop` is what the log has stopped on so far.
+    pub fn hurry(&mut self, is_hurried: bool, stop: Option<Claim>) -> Result<()> {
+        if !std::mem::replace(&mut self.is_hurried, is_hurried) || is_hurried {
+            return Ok(());
+        }
+        self.logged_stop = stop;
+        self.review()
     }
 
     pub fn set_budget(&mut self, budget: Option<u64>) -> Result<()> {
@@ -202,6 +210,7 @@ impl Batched {
         (self.planner, self.book) = (Planner::new(problem, self.config.tuning)?, self.book.moved_to(problem, false));
         self.rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(problem, false)).transpose()?;
         (self.problem, self.claims, self.scout, self.surveyor) = (Arc::clone(problem), Vec::new(), None, None);
+        self.logged_stop = None;
         self.pool.revise(problem)?;
         self.review()
     }
@@ -281,6 +290,10 @@ impl Batched {
         let mut room = SPARE_COMPARISONS;
         former.retain(|it| kept(it) || room.checked_sub(it.open.len() + 1).map(|left| room = left).is_some());
         for candidate in &self.pool.candidates {
+            if self.logged_stop.as_ref() == Some(&candidate.claim) {
+                self.claims.push(OpenClaim::of(candidate.claim.clone(), std::iter::empty()));
+                return Ok(());
+            }
             let kept = former.iter().position(|open_claim| open_claim.claim == candidate.claim);
             let open_claim = kept.map_or_else(|| OpenClaim::new(candidate.claim.clone()), |at| former.remove(at));
             self.claims.push(self.updated(open_claim, &self.book)?);
