@@ -6,9 +6,12 @@ use super::simd::*;
 use super::{Factor, Rows, Vector};
 use crate::error::Result;
 use crate::interrupt;
+use crate::random::phase;
 
 /// A vector that leaves less than this share of its length outside a span lies in it.
 const TOLERANCE: f64 = 1e-11;
+/// A sample has this many vectors for each dimension, and is taken from at least four times as many.
+const SAMPLED: usize = 12;
 
 #[derive(Clone, Debug, Default)]
 pub struct Span {
@@ -47,6 +50,20 @@ impl Span {
             span.pivots.push(pivot);
         }
         Ok(span)
+    }
+
+    /// The span of very many vectors from a sample, whose own `pivots` it has. `None` if the sample misses a direction.
+    pub fn of_sample(vectors: &[Vector], tolerance: f64) -> Result<Option<Self>> {
+        if !are_many(vectors) {
+            return Ok(None);
+        }
+        let (dimension, place) = (vectors[0].len(), |at| (phase(0, at) * vectors.len() as f64) as usize);
+        let span =
+            Self::within(&Vec::from_iter((0..SAMPLED * dimension).map(|at| vectors[place(at)].clone())), tolerance)?;
+        let normals = span.complement(dimension)?;
+        interrupt::spend(vectors.len() * dimension * normals.len())?;
+        let outside = |vector: &Vector| normals.iter().map(|normal| normal.dot(vector).powi(2)).sum::<f64>();
+        Ok(vectors.iter().all(|it| outside(it) <= tolerance * tolerance * it.dot(it)).then_some(span))
     }
 
     pub fn rank(&self) -> usize {
@@ -122,6 +139,13 @@ impl Span {
             return Ok(Vec::new());
         };
         let mut map = self.basis.clone();
+        if are_many(vectors) {
+            let basis = Rows::from_fn(map.len(), dimension, |index, row| row.copy_from_slice(&map[index]));
+            if let Some(axes) = Self::quick_whitening(&Vec::from_iter(vectors.iter().map(|it| basis.projected(it))))? {
+                axes.iter().zip(&mut map).for_each(|(axis, row)| basis.weighted_sum(axis, row));
+                return Ok(map);
+            }
+        }
         let table = Rows::from_fn(vectors.len(), dimension, |index, row| row.copy_from_slice(&vectors[index]));
         // Gram-Schmidt on the columns, twice over, with every step mirrored in the map.
         let mut columns: Vec<Vector> = map.iter().map(|direction| table.projected(direction)).collect();
@@ -147,6 +171,11 @@ impl Span {
         let rotated = square(&columns).transpose() * square(&map);
         Ok((0..map.len()).map(|i| Vector::from_fn(dimension, |j| rotated[(i, j)])).collect())
     }
+}
+
+/// Whether a pass over them all for each dimension would be slow.
+fn are_many(vectors: &[Vector]) -> bool {
+    vectors.len() >= 1000 && vectors.len() >= 4 * SAMPLED * vectors[0].len()
 }
 
 /// Scales to length 1; false for a zero vector.

@@ -175,7 +175,7 @@ fn ties_go_to_the_lowest_index_and_padding_never_wins() {
 #[test]
 fn a_span_finds_the_rank_and_whitens() {
     let random = &mut stream(2, Stream::Algorithm);
-    for (len, rank, dimension) in [(30, 4, 9), (5, 5, 11), (40, 17, 17), (3, 1, 2)] {
+    for (len, rank, dimension) in [(30, 4, 9), (5, 5, 11), (40, 17, 17), (3, 1, 2), (1200, 6, 9)] {
         let basis = Rows::from_fn(rank, dimension, |_, row| *row = vector(random, dimension));
         let mut vectors = vec![Vector::zeros(dimension); len];
         vectors.iter_mut().for_each(|out| basis.weighted_sum(&vector(random, rank), out));
@@ -188,5 +188,19 @@ fn a_span_finds_the_rank_and_whitens() {
         let outside = span.complement(dimension).unwrap();
         assert_eq!(outside.len(), dimension - rank);
         assert!(outside.iter().all(|normal| vectors.iter().all(|vector| vector.dot(normal).abs() < 1e-13)));
+    }
+}
+
+#[test]
+fn a_sample_gives_the_span_only_if_it_misses_no_vector() {
+    let (random, dimension) = (&mut stream(3, Stream::Algorithm), 7);
+    let basis = Rows::from_fn(5, dimension, |_, row| *row = vector(random, dimension));
+    let mut vectors = vec![Vector::zeros(dimension); 1500];
+    vectors.iter_mut().for_each(|out| basis.weighted_sum(&vector(random, 5), out));
+    assert_eq!(Span::of_sample(&vectors, 1e-13).unwrap().map(|span| span.rank()), Some(5));
+    for odd in [0, 777, 1499] {
+        let mut vectors = vectors.clone();
+        vectors[odd][2] += 1e-9;
+        assert!(Span::of_sample(&vectors, 1e-13).unwrap().is_none_or(|span| span.rank() == 6));
     }
 }

@@ -29,6 +29,8 @@ pub struct Geometry {
     /// An arm's value times this has unit noise.
     pub inverse_scales: Vec<f64>,
     basis: OnceLock<Vec<usize>>,
+    /// The arms and the scales of their columns, if `basis` is still to be found from them.
+    unpivoted: Option<(Arc<Table>, Vec<f64>)>,
     /// L: the longest arm in the user's coordinates, over its noise scale.
     pub longest_arm: f64,
     /// The user's first row for each distinct answer.
@@ -64,14 +66,16 @@ impl Geometry {
         } else if let Some(whitening) = wide_whitening(table, &columns, &boosts)? {
             (Rows::from_fn(table.columns, table.columns, |i, row| *row = scaled(&whitening[i], &columns)), None, true)
         } else {
-            let mut vectors: Vec<Vector> = (0..table.len()).map(|arm| scaled(table.row(arm), &columns)).collect();
-            let span = Span::within(&vectors, RANK_TOLERANCE)?;
+            let mut vectors = scaled_rows(table, &columns);
+            let sampled = Span::of_sample(&vectors, RANK_TOLERANCE)?;
+            let is_sampled = sampled.is_some();
+            let span = sampled.map_or_else(|| Span::within(&vectors, RANK_TOLERANCE), Ok)?;
             let measurable = check_span(&span, features, &columns, ratio)?;
             require!(span.rank() > 0, "every row of arms is zero, so nothing can be measured");
             vectors.iter_mut().zip(&boosts).for_each(|(vector, &boost)| vector.scale(boost));
             let whitening = span.whitening(&vectors)?;
             let map = Rows::from_fn(span.rank(), table.columns, |i, row| *row = scaled(&whitening[i], &columns));
-            (map, Some(span.pivots), measurable)
+            (map, (!is_sampled).then_some(span.pivots), measurable)
         };
 
         let independent = map.len() == table.len();
@@ -93,6 +97,7 @@ impl Geometry {
             answers,
             unit,
             inverse_scales: scales.iter().map(|scale| 1.0 / scale).collect(),
+            unpivoted: basis.is_none().then(|| (Arc::clone(&features.arms), columns)),
             basis: basis.map_or_else(OnceLock::new, OnceLock::from),
             longest_arm,
             row_of_answer,
@@ -118,6 +123,7 @@ impl Geometry {
             unit,
             inverse_scales: scales.iter().map(|scale| 1.0 / scale).collect(),
             basis: OnceLock::from((0..len).collect::<Vec<_>>()),
+            unpivoted: None,
             longest_arm: 1.0 / scales.iter().copied().fold(f64::MAX, f64::min),
             row_of_answer,
             answer_of_row: arm_of_row,
@@ -142,8 +148,8 @@ impl Geometry {
 
     /// Arms that form a well-conditioned basis.
     pub fn basis(&self) -> Result<&[usize]> {
-        if self.basis.get().is_none() {
-            let pivots = Span::of(&(0..self.arms.len()).map(|arm| self.arms.row(arm)).collect::<Vec<_>>())?.pivots;
+        if let (None, Some((table, columns))) = (self.basis.get(), &self.unpivoted) {
+            let pivots = Span::within(&scaled_rows(table, columns), RANK_TOLERANCE)?.pivots;
             self.basis.get_or_init(|| pivots);
         }
         Ok(self.basis.get().map_or(&[], Vec::as_slice))
@@ -185,16 +191,12 @@ impl Geometry {
 
 /// With many columns, pivoting is most of the set-up, so it is left out if the columns are plainly independent.
 fn wide_whitening(table: &Table, columns: &[f64], boosts: &[f64]) -> Result<Option<Vec<Vector>>> {
-    let vector = |arm: usize| {
-        let mut vector = scaled(table.row(arm), columns);
-        vector.scale(boosts[arm]);
-        vector
-    };
     if table.columns < 128 {
-        Ok(None)
-    } else {
-        Span::quick_whitening(&(0..table.len()).map(vector).collect::<Vec<_>>())
+        return Ok(None);
     }
+    let mut vectors = scaled_rows(table, columns);
+    vectors.iter_mut().zip(boosts).for_each(|(vector, &boost)| vector.scale(boost));
+    Span::quick_whitening(&vectors)
 }
 
 /// A design whose trace is d and whose determinant is 1 is the identity. If rounding has spoiled that, it would
@@ -213,12 +215,20 @@ fn scaled(row: &[f64], scales: &[f64]) -> Vector {
     Vector::from_fn(row.len(), |column| row[column] * scales[column])
 }
 
+fn scaled_rows(table: &Table, scales: &[f64]) -> Vec<Vector> {
+    (0..table.len()).map(|row| scaled(table.row(row), scales)).collect()
+}
+
 /// One over each column's largest entry; the answers set the scale where the arms are all zero.
 fn inverse_column_scales(arms: &Table, answers: &Table) -> Vec<f64> {
-    let largest = |table: &Table, column: usize| {
-        table.values[column..].iter().step_by(table.columns).fold(0.0, |most: f64, value| most.max(value.abs()))
-    };
-    let scale = |column| [arms, answers].into_iter().map(|table| largest(table, column)).find(|&size| size > 1e-150);
+    let largest = [arms, answers].map(|table| {
+        let mut largest = vec![0.0_f64; table.columns];
+        for row in table.values.chunks_exact(table.columns) {
+            largest.iter_mut().zip(row).for_each(|(most, value)| *most = most.max(value.abs()));
+        }
+        largest
+    });
+    let scale = |column: usize| largest.iter().map(|sizes| sizes[column]).find(|&size| size > 1e-150);
     (0..arms.columns).map(|column| 1.0 / scale(column).unwrap_or(1e-150)).collect()
 }
 
