@@ -53,18 +53,25 @@ impl Rows {
         let width = dimension.div_ceil(LANES);
         let len = rows.len() / width;
         let mut panels = Vec::with_capacity(len.div_ceil(LANES) * dimension + QUAD);
-        for group in rows.chunks(width * LANES) {
-            let entry =
-                |lane: usize, column: usize| flat(group).get(lane * width * LANES + column).copied().unwrap_or(0.0);
-            panels.extend((0..dimension).map(|column| Block(std::array::from_fn(|lane| entry(lane, column)))));
-        }
+        let (zero, mut columns) = (Block::default(), [Block::default(); LANES]);
+        vectorized!(simd => for group in rows.chunks(width * LANES) {
+            for block in 0..width {
+                transpose(simd, std::array::from_fn(|lane| group.get(lane * width + block).unwrap_or(&zero)), &mut columns);
+                panels.extend(columns.iter().take(dimension - block * LANES));
+            }
+        });
         // A kernel for a constant depth reads past the end of a panel, and multiplies that by zero.
         panels.extend([Block::default(); QUAD]);
         Self { len, dimension, layout: Layout::Dense { rows, panels }, single: OnceLock::new() }
     }
 
     pub fn diagonal(entries: Vector) -> Self {
-        Self { len: entries.len(), dimension: entries.len(), layout: Layout::Diagonal(entries), single: OnceLock::new() }
+        Self {
+            len: entries.len(),
+            dimension: entries.len(),
+            layout: Layout::Diagonal(entries),
+            single: OnceLock::new(),
+        }
     }
 
     #[inline(always)]

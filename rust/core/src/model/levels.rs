@@ -5,7 +5,7 @@
 use super::{Geometry, Sample, Tally, count_of};
 use crate::error::Result;
 use crate::interrupt;
-use crate::linalg::{Anderson, Factor, Vector};
+use crate::linalg::{Anderson, Factor, Rows, Vector};
 
 /// Backfitting ends when no level moves by more than this many of its standard errors.
 const TOLERANCE: f64 = 0.003;
@@ -35,6 +35,26 @@ pub struct Levels {
 struct Solution {
     means: Vector,
     squares: f64,
+}
+
+/// The arms to fit. Of very many few are measured, and only those are.
+struct Scope<'a> {
+    geometry: &'a Geometry,
+    few: Option<Rows>,
+    /// The arm in each place, and the place of each arm.
+    fitted: Vec<u32>,
+    places: Vec<usize>,
+}
+
+impl<'a> Scope<'a> {
+    fn new(geometry: &'a Geometry, seen: &[Tally]) -> Self {
+        let is_sparse = !geometry.arms.is_diagonal() && geometry.arms.len() > 500;
+        let fitted: Vec<u32> =
+            (0..seen.len() as u32).filter(|&arm| !is_sparse || seen[arm as usize].count > 0).collect();
+        let mut places = vec![0; seen.len()];
+        fitted.iter().enumerate().for_each(|(place, &arm)| places[arm as usize] = place);
+        Self { geometry, few: is_sparse.then(|| geometry.arms.subset(&fitted)), fitted, places }
+    }
 }
 
 impl Levels {
@@ -77,18 +97,12 @@ impl Levels {
     /// Fits the arms and the `levels` in turn, at most `sweeps` times. A level has the prior precision `ridge`.
     fn backfit(
         &self,
-        geometry: &Geometry,
+        Scope { geometry, few, fitted, places }: &Scope,
         precisions: &[f64],
         levels: &mut [f64],
         ridge: f64,
         sweeps: usize,
     ) -> Result<Solution> {
-        // Of very many arms few are measured, and only those are fitted.
-        let is_sparse = !geometry.arms.is_diagonal() && geometry.arms.len() > 500;
-        let fitted: Vec<u32> =
-            (0..self.seen.len() as u32).filter(|&arm| !is_sparse || self.seen[arm as usize].count > 0).collect();
-        let (few, mut places) = (is_sparse.then(|| geometry.arms.subset(&fitted)), vec![0; self.seen.len()]);
-        fitted.iter().enumerate().for_each(|(place, &arm)| places[arm as usize] = place);
         let (arms, scales) = (few.as_ref().unwrap_or(&geometry.arms), &geometry.inverse_scales);
         let weight = |it: &Sample| it.tally.size() * precisions[it.arm];
         let [mut means, mut weights, mut moments] = [places.len(), arms.len(), arms.len()].map(Vector::zeros);
@@ -168,7 +182,8 @@ impl Levels {
     /// Each batch, less the level that suits the model best. That can only hide a misfit, and never make one.
     pub fn without_free_levels(&self, geometry: &Geometry) -> Result<Vec<Vec<Sample>>> {
         let mut fitted = self.clone();
-        let mut solution = self.backfit(geometry, &vec![1.0; self.seen.len()], &mut fitted.free, 0.0, 300)?;
+        let mut solution =
+            self.backfit(&Scope::new(geometry, &self.seen), &vec![1.0; self.seen.len()], &mut fitted.free, 0.0, 300)?;
         fitted.used.clone_from(&fitted.free);
         fitted.centre(&mut solution.means);
         Ok((0..self.batches.len()).map(|at| self.adjusted(&solution.means, at, fitted.used[at]).collect()).collect())
@@ -178,14 +193,15 @@ impl Levels {
     /// without drift these are mostly the plain tallies. `trust` is the degrees of freedom behind the `precisions`.
     pub fn pooled(&mut self, geometry: &Geometry, precisions: &[f64], trust: f64) -> Result<Vec<Tally>> {
         let (mut free, mut used) = (std::mem::take(&mut self.free), vec![0.0; self.batches.len()]);
-        let mut solution = self.backfit(geometry, precisions, &mut used, 0.0, 0)?;
+        let scope = Scope::new(geometry, &self.seen);
+        let mut solution = self.backfit(&scope, precisions, &mut used, 0.0, 0)?;
         let weight = |it: &Sample| precisions[it.arm] * geometry.inverse_scales[it.arm].powi(2);
         let samples = || self.batches.iter().flatten();
         let within: f64 = samples().map(|it| it.tally.spread * weight(it)).sum();
         // Free factors would explain each of a few rare events, and find drift where there is none.
         let noise = within / samples().map(|it| it.tally.size() - 1.0).sum::<f64>().max(1.0);
         let prior = if self.is_factor { noise / (USUAL_FACTOR * USUAL_FACTOR) } else { 0.0 };
-        let left = self.backfit(geometry, precisions, &mut free, prior, 40)?.squares;
+        let left = self.backfit(&scope, precisions, &mut free, prior, 40)?.squares;
 
         let rank = self.seen.iter().filter(|it| it.count > 0).count().min(geometry.dimension());
         let linked = if geometry.arms.is_diagonal() { self.linked } else { usize::MAX };
@@ -200,7 +216,7 @@ impl Levels {
             let information = |it: &Sample| it.tally.size() * weight(it) * self.gain(solution.means[it.arm]).powi(2);
             let ridge = samples().map(information).sum::<f64>() / self.batches.len() as f64 / excess;
             used.clone_from(&free);
-            solution = self.backfit(geometry, precisions, &mut used, ridge.max(prior), 40)?;
+            solution = self.backfit(&scope, precisions, &mut used, ridge.max(prior), 40)?;
         }
         (self.free, self.used) = (free, used);
         self.centre(&mut solution.means);

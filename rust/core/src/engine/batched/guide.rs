@@ -45,7 +45,7 @@ impl Guide {
         }
         let (arms, scales) = (&formula.arms, &formula.inverse_scales);
         let noise = |it: &Sample| 1.0 / (it.tally.size() * precisions[it.arm]);
-        let (residuals, _) = fit(formula, samples, |it| noise(it) + self.misfit, &mut self.fitted)?;
+        let (residuals, factor) = fit(formula, samples, |it| noise(it) + self.misfit, &mut self.fitted)?;
         let freedom = (samples.len() - formula.dimension()) as f64;
         let between =
             |misfit: f64| samples.iter().zip(&residuals).map(|(it, r)| r * r / (noise(it) + misfit)).sum::<f64>();
@@ -71,9 +71,10 @@ impl Guide {
             _ => Ok(0.0),
         };
         let (likely, possible) = (leaving(1.0)?.min(1e30), leaving((1.0 - chance).max(0.3))?.min(1e30));
-        self.misfit = likely;
-
-        let (residuals, factor) = fit(formula, samples, |it| noise(it) + likely, &mut self.fitted)?;
+        let (residuals, factor) = match std::mem::replace(&mut self.misfit, likely) == likely {
+            true => (residuals, factor),
+            false => fit(formula, samples, |it| noise(it) + likely, &mut self.fitted)?,
+        };
         let (mut means, mut shared) = (self.fitted.clone(), Vector::zeros(arms.len()));
         factor.norms(arms, &Vector::zeros(arms.dimension()), 1.0, &mut shared);
         let mut variances = Vector::from_fn(arms.len(), |arm| shared[arm] + possible);
