@@ -18,10 +18,35 @@ pub struct Record {
 
 #[derive(Debug)]
 enum Design {
-    /// Independent arms need no fit, so a comparison of two costs two look-ups. In the order of the arms.
-    Independent(Vec<Cell>),
+    /// Independent arms need no fit, so a comparison of two costs two look-ups.
+    Independent(Cells),
     /// The batch's fit, its arms, and their guessed precisions.
     Linear(Box<(Fit, Rows, Vec<f64>)>),
+}
+
+/// In the order of the arms, with an index: a search of them all would miss the cache at each step.
+#[derive(Debug)]
+struct Cells {
+    cells: Vec<Cell>,
+    /// The first cell of each stretch of 2^`shift` arms.
+    starts: Vec<u32>,
+    shift: u32,
+}
+
+impl Cells {
+    fn new(cells: Vec<Cell>, arms: usize) -> Self {
+        let (shift, mut starts) = ((arms / cells.len().max(1)).max(1).ilog2() + 1, Vec::new());
+        cells.iter().zip(0..).for_each(|(cell, place)| starts.resize((cell.arm >> shift) + 1, place));
+        starts.push(cells.len() as u32);
+        Self { cells, starts, shift }
+    }
+
+    /// An arm's cell, and its place.
+    fn find(&self, arm: usize) -> Option<(usize, &Cell)> {
+        let &[start, end] = self.starts.get(arm >> self.shift..)?.first_chunk()?;
+        let near = &self.cells[start as usize..end as usize];
+        near.binary_search_by_key(&arm, |cell| cell.arm).ok().map(|at| (start as usize + at, &near[at]))
+    }
 }
 
 /// One arm's measurements, in working units.
@@ -134,7 +159,7 @@ impl Record {
                 mean: fit.parameter[it.arm],
                 variance: 1.0 / weight(it),
             };
-            Design::Independent(samples.iter().map(cell).collect())
+            Design::Independent(Cells::new(samples.iter().map(cell).collect(), problem.arms.len()))
         } else {
             let (arms, precisions): (Vec<u32>, _) =
                 samples.iter().map(|it| (it.arm as u32, guesses.precisions[it.arm])).unzip();
@@ -154,13 +179,12 @@ impl Record {
             Design::Independent(cells) => {
                 let (mut value, mut variance, mut unmeasured) = (0.0, 0.0, 0.0);
                 for &(arm, entry) in &direction.sparse {
-                    let Ok(place) = cells.binary_search_by_key(&arm, |cell| cell.arm) else {
+                    let Some((place, cell)) = cells.find(arm) else {
                         unmeasured += entry * entry;
                         continue;
                     };
-                    (value, variance) =
-                        (value + entry * cells[place].mean, variance + entry * entry * cells[place].variance);
-                    direction.weights.push((place, entry / cells[place].size));
+                    (value, variance) = (value + entry * cell.mean, variance + entry * entry * cell.variance);
+                    direction.weights.push((place, entry / cell.size));
                 }
                 Span::negligible(unmeasured, direction.squared_length).then_some((value, variance))?
             }
