@@ -183,7 +183,12 @@ fn solve_scaled(
     scales.resize(target.scales.len());
     scales.copy_from_slice(target.scales);
     scales.scale(1.0 / largest);
-    solver.solve(arms, &Target { scales, ..target }, design, Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy })?;
+    solver.solve(
+        arms,
+        &Target { scales, ..target },
+        design,
+        Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy },
+    )?;
     (design.upper, design.lower) = (design.upper * largest, design.lower * largest);
     Ok(())
 }

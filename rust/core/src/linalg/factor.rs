@@ -212,7 +212,13 @@ impl Factor {
     }
 
     /// `out` comes with the number of rows.
-    pub(super) fn panel_norms(&self, panels: (&[Block], usize), centre: &[Block], slope: f64, out: (&mut [Block], usize)) {
+    pub(super) fn panel_norms(
+        &self,
+        panels: (&[Block], usize),
+        centre: &[Block],
+        slope: f64,
+        out: (&mut [Block], usize),
+    ) {
         // Over many rows, three columns of padding cost more than a constant depth saves.
         let size = if self.dimension % QUAD == 1 && out.1 > QUAD * LANES { Size::ANY } else { self.size };
         with_depth!(size, cpu => self.panel_norms_in(cpu, panels, centre, slope, out));
@@ -229,11 +235,19 @@ impl Factor {
     ) {
         let (width, shift) = (cpu.width(self.dimension), Some((flat(centre), -slope)));
         let (matrix, inverse_pivots) = (flat(&self.work[width..]), flat(&self.inverse_pivots.blocks));
-        let (form, mut whole) = (Form::<f64, true> { matrix, stride: 2 * width * LANES, inverse_pivots, shift }, out.len());
+        let (form, mut whole) =
+            (Form::<f64, true> { matrix, stride: 2 * width * LANES, inverse_pivots, shift }, out.len());
         // Among few panels, the empty half of the last is much of the work.
-        if const { !C::IS_SMALL && !C::HAS_ROOM && C::DEPTH > 0 && C::DEPTH <= 2 * LANES } && rows + QUAD <= whole * LANES {
+        if const { !C::IS_SMALL && !C::HAS_ROOM && C::DEPTH > 0 && C::DEPTH <= 2 * LANES }
+            && rows + QUAD <= whole * LANES
+        {
             whole -= 1;
-            form.of_panels::<C, f64x4<_>>(cpu, self.dimension, (&panels[whole * stride..], stride), &mut out[whole..][..1]);
+            form.of_panels::<C, f64x4<_>>(
+                cpu,
+                self.dimension,
+                (&panels[whole * stride..], stride),
+                &mut out[whole..][..1],
+            );
         }
         form.of_panels::<C, C::Lanes>(cpu, self.dimension, (panels, stride), &mut out[..whole]);
     }

@@ -160,7 +160,9 @@ impl Rows {
         let stride = self.dimension().next_multiple_of(if S::HAS_ROOM { 2 * LANES } else { LANES });
         let blocks = self.single.get_or_init(|| {
             let mut blocks = vec![Block::default(); self.len().div_ceil(LANES) * stride / 2];
-            for (index, out) in bytemuck::cast_slice_mut(&mut blocks).chunks_exact_mut(stride).take(self.len()).enumerate() {
+            for (index, out) in
+                bytemuck::cast_slice_mut(&mut blocks).chunks_exact_mut(stride).take(self.len()).enumerate()
+            {
                 out.iter_mut().zip(self.row(index).iter()).for_each(|(out, &entry): (&mut f32, _)| *out = entry as f32);
             }
             blocks

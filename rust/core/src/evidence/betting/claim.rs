@@ -79,9 +79,8 @@ impl OpenClaim {
             self.open.reserve_exact(chosen.len());
             for place in chosen {
                 book.aim(pairs[place], &mut direction);
-                let (first, mut wealth) = known
-                    .remove(&place)
-                    .map_or_else(|| (0, book.empty_wealth(&direction)), |it| (read, it));
+                let (first, mut wealth) =
+                    known.remove(&place).map_or_else(|| (0, book.empty_wealth(&direction)), |it| (read, it));
                 book.spend(book.records.len() - first)?;
                 is_settled[place] = !book.stays_open(first, pairs[place], &mut wealth, &mut direction);
                 if !is_settled[place] {

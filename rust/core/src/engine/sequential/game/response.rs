@@ -122,6 +122,7 @@ impl BestResponse {
 
     /// [`Self::respond_in`], for a rule that takes no shortlist.
     pub fn respond(&mut self, estimator: &Estimator, goal: &Goal, leader: usize, design: Weights) -> (f64, &Vector) {
-        vectorized!(simd => self.respond_in(simd, estimator, goal, leader, design, None)).expect("there is no shortlist")
+        vectorized!(simd => self.respond_in(simd, estimator, goal, leader, design, None))
+            .expect("there is no shortlist")
     }
 }

@@ -50,7 +50,13 @@ impl Tracker {
     ) -> usize {
         self.start(estimator);
         let (mut least, samples) = (Least::new(cpu), estimator.round() - 1.0);
-        let blocks = self.targets.part(cpu).iter().zip(self.proposed.part_mut(cpu)).zip(weights.part(cpu)).zip(estimator.counts.part(cpu));
+        let blocks = self
+            .targets
+            .part(cpu)
+            .iter()
+            .zip(self.proposed.part_mut(cpu))
+            .zip(weights.part(cpu))
+            .zip(estimator.counts.part(cpu));
         for (block, (((old, target), weight), count)) in blocks.enumerate() {
             let (weight, real) = (weight.load(cpu).mul_add(scale, floor), within(cpu, block, weights.len()));
             target.store(old.load(cpu) + weight);

@@ -103,7 +103,8 @@ impl LeBai {
         let design = Weights { weights, total, floor: floor * total };
         let arm = self.tracker.propose_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
         let next = view.prepared.as_deref_mut().map(|prepared| (arm, prepared));
-        let Some((reach, shifts)) = self.response.respond_in(cpu, estimator, &problem.goal, leader, design, next) else {
+        let Some((reach, shifts)) = self.response.respond_in(cpu, estimator, &problem.goal, leader, design, next)
+        else {
             return Choice::LongerShortlist;
         };
         self.tracker.accept();
