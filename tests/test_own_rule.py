@@ -53,7 +53,8 @@ def test_a_study_repeats_from_its_seed_on_any_executor():
     rule, instances = TopTwoThompson(), [HARD, fast.instances.hard(d=3)]
     with ThreadPoolExecutor(2) as pool:
         first, again = (
-            fast.simulate(instances, 0.1, 0.1, 20, executor=it, algorithm=rule, seed=0) for it in (None, pool)
+            fast.simulate(instances, 0.1, 0.1, 20, executor=it, algorithm=rule, max_samples=600, seed=0)
+            for it in (None, pool)
         )
     assert first == again
     with pytest.raises(ValueError, match="only the whole study repeats"):

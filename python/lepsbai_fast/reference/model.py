@@ -45,9 +45,11 @@ class Model:
         return self.multiplicative and bool(self.answers[self.greedy(mu)] @ mu <= 0)
 
     def good_answers(self, mu: Floats) -> list[int]:
-        return [
-            answer for answer in range(len(self.answers)) if (np.delete(self.margins(mu, answer), answer) >= 0).all()
-        ]
+        values, best = self.answers @ mu, self.answers[self.greedy(mu)] @ mu
+        # Those that are plainly too far behind are spared the test, which takes a pass over all.
+        reach = 2 * self.eps * (abs(best) if self.multiplicative else 1) + 1e-9 * np.abs(values).max()
+        near = np.flatnonzero(np.abs(values - best) <= reach).tolist()
+        return [answer for answer in near if (np.delete(self.margins(mu, answer), answer) >= 0).all()]
 
     def variances(self, answer: int, weights: Floats) -> Floats:
         """‖y‖²_{V_w⁻¹} for each rival."""
