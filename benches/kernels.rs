@@ -1,4 +1,4 @@
-//! The kernels of a round, one at a time: `cargo bench --package lepsbai-core`.
+//! The kernels of a round, one at a time: `cargo bench --package lepsbai-benches`.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use lepsbai_core::kernels::{Factor, Rows, Vector, generic_weight};
