@@ -50,7 +50,7 @@ impl Law {
         Self::Points(points(shape, mean.clamp(low, high), low, high))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn measure(&self, count: u64, random: &mut Random) -> Tally {
         match *self {
             Self::Gaussian { mean, sigma } if count == 1 => {

@@ -238,11 +238,14 @@ impl Simulation {
             let outstanding = Outstanding { counts: &[], batches };
             let size = engine.wanted(self.budget - total, outstanding)?;
             engine.plan(size, outstanding, &mut requests)?;
-            samples.clear();
-            for &request in &requests {
-                samples.push(self.measure(request, &mut random));
+            if let (&[(arm, 1)], Tracing::Off) = (&requests[..], tracing) {
+                // With constant sizes, much of a small round's bookkeeping is compiled away.
+                engine.absorb(&[self.measure((arm, 1), &mut random)], Origin::Asked)?;
+            } else {
+                samples.clear();
+                samples.extend(requests.iter().map(|&request| self.measure(request, &mut random)));
+                engine.absorb(&samples, Origin::Asked)?;
             }
-            engine.absorb(&samples, Origin::Asked)?;
             total += size;
             batches += terms.batches_in(size);
             work += round_work;
