@@ -19,6 +19,9 @@ const INERTIA: f64 = 0.95;
 /// From this many multiply-adds an iteration, a working set is worth making.
 const LARGE_WORK: usize = 500_000;
 
+/// From here on, single precision pays for its conversions. Its rounding is far below any tolerance that is not certified.
+const ROUGH_DIMENSION: usize = 25;
+
 /// A weight counts from this share of an even one.
 pub(super) const SUPPORT_SHARE: f64 = 0.1;
 /// About the arms that Newton steps need, however many have weight.
@@ -109,6 +112,8 @@ pub struct Solver {
     /// The last step of ln w.
     momentum: Vector,
     scaled_duals: Vector,
+    /// Whether f and h are taken in single precision.
+    pub(super) is_rough: bool,
 }
 
 /// What an evaluation found: Σ qₓfₓ, and the worst direction and the best arm with their values over it.
@@ -138,6 +143,7 @@ impl Solver {
             boosts: per_arm.clone(),
             momentum: per_arm,
             scaled_duals: Vector::default(),
+            is_rough: false,
         }
     }
 
@@ -146,6 +152,9 @@ impl Solver {
         // A coarse floor speeds the start; it is refined at the checkpoints.
         let mut share = 0.01 * accuracy.tolerance.max(1e-3);
         self.start(target, design, share);
+        // A precision would multiply the rounding in h.
+        let is_plain = !arms.is_diagonal() && !target.rows.is_diagonal() && target.precisions.is_none();
+        self.is_rough = is_plain && !accuracy.is_certified && arms.dimension() >= ROUGH_DIMENSION;
         let most = FEW_PER_DIMENSION * arms.dimension() + 100;
         if !accuracy.is_certified && !arms.is_diagonal() && arms.len().max(target.rows.len()) > 8 * most {
             return self.solve_on_few(arms, target, design, accuracy, most);
@@ -234,7 +243,12 @@ impl Solver {
             &self.gradients
         });
         self.factor.build(arms, weighted, self.floor);
-        self.factor.norms(target.rows, target.centre, target.slope, &mut self.variances);
+        if self.is_rough {
+            self.factor.allow_rough_norms();
+            self.factor.rough_norms(target.rows, target.centre, target.slope, &mut self.variances);
+        } else {
+            self.factor.norms(target.rows, target.centre, target.slope, &mut self.variances);
+        }
         let (worst, mut mass) = vectorized!(simd => {
             let mut mass = splat(simd, 0.0);
             for (block, scales) in target.scales.blocks.iter().enumerate() {

@@ -3,9 +3,9 @@
 use super::elimination::{eliminate, solve};
 use super::forms::Form;
 use super::gram::{Picker, build_gram, gram};
-use super::rough::Rough;
 use super::rows::{Layout, multiply};
 use super::simd::*;
+use super::single::Single;
 use super::{Rows, Symmetric, Vector};
 
 #[derive(Clone, Debug)]
@@ -21,7 +21,9 @@ pub struct Factor {
     pub(super) inverse_pivots: Vector,
     pub(super) is_definite: bool,
     pub(super) picker: Picker,
-    pub(super) rough: Rough,
+    pub(super) single: Single,
+    /// Room for the sums of a rough design, and of its refinement.
+    pub(super) sums: Vec<Block>,
     panels: Vec<Block>,
 }
 
@@ -42,7 +44,8 @@ impl Factor {
             inverse_pivots: Vector::zeros(dimension),
             is_definite: true,
             picker,
-            rough: Rough::default(),
+            single: Single::default(),
+            sums: Vec::new(),
             panels: vec![Block::default(); width * Self::CHOSEN],
         }
     }
@@ -95,7 +98,7 @@ impl Factor {
     }
 
     pub(super) fn eliminate(&mut self, ridge: f64, invert: bool) -> bool {
-        self.rough.is_current = false;
+        self.single.is_current = false;
         with_depth!(self.size, cpu => self.eliminate_in(cpu, ridge, invert))
     }
 
@@ -252,13 +255,7 @@ impl Factor {
         form.of_panels::<C, C::Lanes>(cpu, self.dimension, (panels, stride), &mut out[..whole]);
     }
 
-    /// [`Self::norms`] of a dense table, but only as exact as the design is.
-    pub fn rough_norms(&mut self, table: &Rows, centre: &Vector, slope: f64, out: &mut Vector) {
-        let Layout::Dense { panels, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
-        self.rough_panel_norms((panels, self.dimension), centre, slope, &mut out.blocks);
-    }
-
-    /// The same for up to [`Self::CHOSEN`] rows. The arms and the table must be dense.
+    /// [`Self::rough_norms`] of up to [`Self::CHOSEN`] rows. The arms and the table must be dense.
     pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> [f64; Self::CHOSEN] {
         let Layout::Dense { rows, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
         let mut out = [Block::default(); 2];

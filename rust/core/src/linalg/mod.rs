@@ -14,6 +14,7 @@ mod moment;
 mod rough;
 mod rows;
 pub mod simd;
+mod single;
 mod span;
 mod strip;
 mod symmetric;

@@ -3,6 +3,7 @@
 use super::gram::Picker;
 use super::rows::Layout;
 use super::simd::*;
+use super::single::Single;
 use super::{Factor, Rows, Symmetric, Vector};
 
 #[derive(Clone, Debug)]
@@ -12,6 +13,7 @@ pub struct Moment {
     solutions: Vec<Block>,
     weights: Vector,
     picker: Picker,
+    single: Single,
     direction: Vector,
     solved: Vector,
 }
@@ -25,12 +27,14 @@ impl Moment {
             solutions: Vec::new(),
             weights,
             picker: Picker::default(),
+            single: Single::default(),
             direction: zeros.clone(),
             solved: zeros,
         }
     }
 
     /// For the directions `centre − slope·row`. Writes h, and returns Σ weightₓ·‖yₓ‖²_{V⁻¹}.
+    /// h is only as exact as the factor's rough norms are.
     pub fn gradients(
         &mut self,
         factor: &Factor,
@@ -76,7 +80,12 @@ impl Moment {
                 self.matrix.set_gram(&self.solutions, &self.weights.blocks[..count.div_ceil(LANES)], &mut self.picker);
             }
         }
-        self.matrix.quadratic_forms(arms, out);
+        if factor.single.is_current {
+            self.direction.fill(0.0);
+            self.matrix.rough_quadratic_forms(arms, &mut self.single, &self.direction, out);
+        } else {
+            self.matrix.quadratic_forms(arms, out);
+        }
         mean
     }
 }

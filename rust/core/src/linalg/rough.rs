@@ -2,63 +2,34 @@
 //!
 //! The arms must be dense and many.
 
-use super::forms::Form;
 use super::gram::picked_triangle;
-use super::rows::{Beside, Layout, project_panels};
+use super::rows::{Beside, project_panels};
 use super::simd::*;
+use super::single::{LIFT, narrowed, widened};
 use super::{Factor, Rows, Vector};
 
-/// Keeps the products of rounding noise from being subnormal, which is slow. Weights must stay below 10⁹.
-const LIFT: f64 = (1_u64 << 40) as f64;
-/// Directions near a centre of this squared length are well within the range of single precision.
-const USUAL_SIZES: std::ops::Range<f64> = 1e-12..1e12;
-
-/// Blocks of sixteen single-precision numbers.
-#[derive(Clone, Debug, Default)]
-pub struct Rough {
-    /// The sums of the design. Then T, with D⁻¹ as a further row.
-    matrix: Vec<Block>,
-    /// Whether that is the factor's present T.
-    pub is_current: bool,
-    /// Sixteen directions, a coordinate to a block.
-    panel: Vec<Block>,
-    /// A block of partial sums for each coordinate.
-    sums: Vec<Block>,
-}
-
 impl Factor {
-    /// Leaves out the arms of weight `cut` or less. Returns a generous estimate of the share by which rounding may
-    /// have changed any variance.
+    /// Leaves out the arms of weight `cut` or less; none may pass 10⁹. Returns a generous estimate of the share by which
+    /// rounding may have changed any variance.
     pub fn build_roughly(&mut self, cut: f64, arms: &Rows, weights: &Vector, ridge: f64) -> f64 {
         let width = self.dimension.div_ceil(LANES);
-        self.rough.matrix.resize((width * LANES + 1) * width.div_ceil(2), Block::default());
-        self.rough.panel.resize(self.dimension, Block::default());
+        self.sums.resize(width * LANES * width.div_ceil(2), Block::default());
         vectorized!(simd => self.sum_roughly(simd, arms, (&weights.blocks, cut, LIFT)));
         (self.ridge, self.is_definite) = (ridge, self.eliminate(ridge, true));
+        self.allow_rough_norms();
 
         let (mut trace, mut inverse_trace) = (0.0, 0.0);
-        let (single, _) = bytemuck::cast_slice_mut::<_, f32>(&mut self.rough.matrix).as_chunks_mut::<LANES>();
-        vectorized!(simd => {
-            for (index, pivot) in self.inverse_pivots.iter().enumerate() {
-                let row = &self.work[(2 * index + 1) * width..][index / LANES..width];
-                trace += flat(&self.design)[index * (width * LANES + 1)] + ridge;
-                inverse_trace += pivot * dot(simd, row, row);
-                for (out, block) in single[index * width + index / LANES..].iter_mut().zip(row) {
-                    narrowed(block.load(simd)).write(out, 0);
-                }
-            }
-            for (out, block) in single[width * LANES * width..].iter_mut().zip(&self.inverse_pivots.blocks) {
-                narrowed(block.load(simd)).write(out, 0);
-            }
+        vectorized!(simd => for (index, pivot) in self.inverse_pivots.iter().enumerate() {
+            let row = &self.work[(2 * index + 1) * width..][index / LANES..width];
+            trace += flat(&self.design)[index * (width * LANES + 1)] + ridge;
+            inverse_trace += pivot * dot(simd, row, row);
         });
-        single[self.dimension * width..width * LANES * width].fill([0.0; LANES]);
-        self.rough.is_current = true;
         8.0 * f64::from(f32::EPSILON) * (4.0 + trace / self.dimension as f64 * inverse_trace)
     }
 
     #[inline(always)]
     fn sum_roughly<S: Simd>(&mut self, simd: S, arms: &Rows, weights: (&[Block], f64, f64)) {
-        let (width, sums) = (simd.width(self.dimension), bytemuck::cast_slice_mut(&mut self.rough.matrix));
+        let (width, sums) = (simd.width(self.dimension), bytemuck::cast_slice_mut(&mut self.sums));
         let (rows, stride) = arms.single(simd);
         let shape = (self.dimension, stride);
         if const { S::HAS_ROOM } {
@@ -74,37 +45,8 @@ impl Factor {
         }
     }
 
-    /// The directions are taken in full precision, since they may be small differences.
-    pub(super) fn rough_panel_norms(
-        &mut self,
-        (panels, stride): (&[Block], usize),
-        centre: &Vector,
-        slope: f64,
-        out: &mut [Block],
-    ) {
-        if !self.rough.is_current || !USUAL_SIZES.contains(&centre.dot(centre)) {
-            let len = out.len() * LANES;
-            return self.panel_norms((panels, stride), &centre.blocks, slope, (out, len));
-        }
-        let (side, Rough { matrix, panel, .. }) = (self.dimension.next_multiple_of(LANES), &mut self.rough);
-        let (matrix, inverse_pivots) = bytemuck::cast_slice(matrix).split_at(side * side);
-        vectorized!(simd => for (pair, out) in out.chunks_mut(2).enumerate() {
-            for half in 0..out.len() {
-                let columns = panels[(2 * pair + half) * stride..].iter().zip(centre.iter());
-                for (single, (column, &centre)) in panel.iter_mut().zip(columns) {
-                    let halves: &mut [[f32; LANES]; 2] = bytemuck::cast_mut(single);
-                    narrowed(column.load(simd).mul_add(-slope, centre)).write(&mut halves[half], 0);
-                }
-            }
-            let (form, mut norms) = (Form::<f32, true> { matrix, stride: side, inverse_pivots, shift: None }, [Block::default()]);
-            form.of_panels::<_, f32x16<_>>(simd, self.dimension, (panel, 0), &mut norms);
-            for (half, out) in out.iter_mut().enumerate() {
-                out.store(widened(f32x8::read(simd, bytemuck::cast_slice(&norms), half)));
-            }
-        });
-    }
-
     /// Projects `vector` on the arms, and in the same pass takes V·vector off `residual`, all in full precision.
+    /// It follows [`Self::build_roughly`].
     pub fn project_and_deduct(
         &mut self,
         (arms, weights): (&Rows, &Vector),
@@ -112,16 +54,14 @@ impl Factor {
         beside: Beside,
         residual: &mut Vector,
     ) {
-        let Layout::Dense { panels, .. } = &arms.layout else { unreachable!("no diagonal arm is left out") };
-        let (sums, dimension) = (&mut self.rough.sums, self.dimension);
-        sums.clear();
-        sums.resize(dimension, Block::default());
+        let (panels, sums) = (arms.panels(), &mut self.sums[..self.dimension]);
+        sums.fill(Block::default());
         let (weights, out) = (&weights.blocks[..], &mut out.blocks[..]);
         vectorized!(simd => match beside {
             Some((other, its)) => project_and_sum(simd, panels, weights, [vector, other], [out, &mut its.blocks], sums),
             None => project_and_sum(simd, panels, weights, [vector], [out], sums),
         });
-        for ((residual, sums), entry) in residual.iter_mut().zip(&self.rough.sums).zip(vector.iter()) {
+        for ((residual, sums), entry) in residual.iter_mut().zip(&self.sums).zip(vector.iter()) {
             *residual -= sums.0.iter().sum::<f64>() + self.ridge * entry;
         }
     }
@@ -194,14 +134,4 @@ impl Rows {
             }
         });
     }
-}
-
-#[inline(always)]
-fn narrowed<S: Simd>(values: f64x8<S>) -> f32x8<S> {
-    values.split().0.narrow(values.split().1)
-}
-
-#[inline(always)]
-fn widened<S: Simd>(values: f32x8<S>) -> f64x8<S> {
-    values.widen().0.combine(values.widen().1)
 }

@@ -90,6 +90,12 @@ impl Rows {
         matches!(self.layout, Layout::Diagonal(_))
     }
 
+    /// The table must be dense.
+    pub(super) fn panels(&self) -> &[Block] {
+        let Layout::Dense { panels, .. } = &self.layout else { unreachable!("diagonal rows are never taken roughly") };
+        panels
+    }
+
     pub fn diagonal_entries(&self) -> Option<&Vector> {
         if let Layout::Diagonal(entries) = &self.layout { Some(entries) } else { None }
     }

@@ -104,6 +104,16 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     let cross = &plain * &inverse * offsets.transpose();
     assert_close(&gradients, (cross.component_mul(&cross) * column(&duals)).as_slice());
     assert_close(&[mean], &[norms.dot(&duals)]);
+    if !arms.is_diagonal() {
+        let (mut rough, mut found) = (factor.clone(), gradients.clone());
+        rough.allow_rough_norms();
+        Moment::new(arms).gradients(&rough, arms, (others, &point, 0.7), &duals, &mut found);
+        let longest = plain.row_iter().map(|row| row.norm_squared()).fold(0.0, f64::max);
+        let trace = (&inverse * offsets.transpose()).map(|it| it * it).row_sum().transpose().dot(&column(&duals));
+        assert!(
+            found.iter().zip(gradients.iter()).all(|(found, exact)| (found - exact).abs() < 1e-6 * longest * trace)
+        );
+    }
 
     let mut symmetric = Symmetric::new(arms);
     factor.invert_into(&mut symmetric);
