@@ -167,20 +167,28 @@ pub fn solve<C: Cpu, V: Lanes<C::Simd>>(
         return norm;
     }
     let mut norm = f64x4::splat(simd, -0.0);
+    if const { C::DEPTH == 0 } {
+        out.fill(0.0);
+    }
     for_quads!(C, top < dimension => {
-        let (quad, inverse) = (&work[2 * stride * top..][..2 * stride * QUAD], stride / V::LEN);
-        let (vectors, mut sums) = (top / V::LEN..depth.div_ceil(V::LEN), [V::splat(simd, -0.0); QUAD]);
-        for at in vectors.clone() {
-            let rows = read::<_, V>(simd, quad, inverse + at);
-            unrolled!(i < QUAD => sums[i] = rows[i].mul_add(V::read(simd, vector, at), sums[i]));
+        let (first, count) = (top / V::LEN * V::LEN, depth.div_ceil(V::LEN) - top / V::LEN);
+        let (vector, out) = (&vector[first..][..count * V::LEN], &mut out[first..][..count * V::LEN]);
+        let (mut rows, mut sums) = ([vector; QUAD], [V::splat(simd, -0.0); QUAD]);
+        unrolled!(i < QUAD => rows[i] = &work[(2 * (top + i) + 1) * stride + first..][..count * V::LEN]);
+        let stretches = || {
+            let [a, b, c, d] = rows.map(|row| row.chunks_exact(V::LEN));
+            a.zip(b).zip(c.zip(d)).map(|((a, b), (c, d))| [a, b, c, d])
+        };
+        for (rows, entries) in stretches().zip(vector.chunks_exact(V::LEN)) {
+            unrolled!(i < QUAD => sums[i] = V::read(simd, rows[i], 0).mul_add(V::read(simd, entries, 0), sums[i]));
         }
         let products = totals(sums);
         let scales = products * f64x4::read(simd, inverse_pivots, top / QUAD);
         norm = products.mul_add(scales, norm);
-        for at in vectors {
-            let (rows, mut sum) = (read::<_, V>(simd, quad, inverse + at), V::splat(simd, -0.0));
-            unrolled!(i < QUAD => sum = rows[i].mul_add(scales[i], sum));
-            (if top == 0 { sum } else { sum + V::read(simd, out, at) }).write(out, at);
+        for (rows, out) in stretches().zip(out.chunks_exact_mut(V::LEN)) {
+            let mut sum = V::splat(simd, -0.0);
+            unrolled!(i < QUAD => sum = V::read(simd, rows[i], 0).mul_add(scales[i], sum));
+            (if C::DEPTH > 0 && top == 0 { sum } else { sum + V::read(simd, out, 0) }).write(out, 0);
         }
     });
     norm.reduce_sum()
