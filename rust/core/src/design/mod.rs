@@ -2,6 +2,7 @@
 
 mod all_pairs;
 mod characteristic;
+mod independent;
 mod interior;
 mod newton;
 mod oracle;

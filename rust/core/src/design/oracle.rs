@@ -1,5 +1,6 @@
 //! The best design for an answer, and the furthest answer, with warm starts kept between calls.
 
+use super::independent::start_at_optimum;
 use super::{Accuracy, Design, Solver, Target};
 use crate::error::Result;
 use crate::interrupt;
@@ -56,7 +57,7 @@ impl Oracle {
         let design = &mut self.designs[slot].1;
         let (centre, precisions) = (&self.centre, self.precisions.as_ref());
         let target = Target { rows: &problem.answers, centre, slope: goal.slope(), scales: needs, precisions };
-        solve_scaled(&mut self.solver, &problem.arms, target, &mut self.scales, design, accuracy)?;
+        solve_scaled(&mut self.solver, &problem.arms, target, Some(leader), &mut self.scales, design, accuracy)?;
         Ok(design.upper.is_finite().then_some(design))
     }
 
@@ -73,7 +74,7 @@ impl Oracle {
             self.centre.fill(0.0);
             let (centre, precisions) = (&self.centre, self.precisions.as_ref());
             let target = Target { rows: directions, centre, slope: -1.0, scales: needs, precisions };
-            solve_scaled(&mut self.solver, &problem.arms, target, &mut self.scales, &mut design, accuracy)?;
+            solve_scaled(&mut self.solver, &problem.arms, target, None, &mut self.scales, &mut design, accuracy)?;
         }
         Ok(design)
     }
@@ -175,6 +176,7 @@ fn solve_scaled(
     solver: &mut Solver,
     arms: &Rows,
     target: Target,
+    leader: Option<usize>,
     scales: &mut Vector,
     design: &mut Design,
     accuracy: Accuracy,
@@ -183,12 +185,11 @@ fn solve_scaled(
     scales.resize(target.scales.len());
     scales.copy_from_slice(target.scales);
     scales.scale(1.0 / largest);
-    solver.solve(
-        arms,
-        &Target { scales, ..target },
-        design,
-        Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy },
-    )?;
+    let target = Target { scales, ..target };
+    if let Some((entries, leader)) = target.rows.diagonal_entries().zip(leader) {
+        start_at_optimum(&target, entries, leader, design);
+    }
+    solver.solve(arms, &target, design, Accuracy { cutoff: accuracy.cutoff / largest, ..accuracy })?;
     (design.upper, design.lower) = (design.upper * largest, design.lower * largest);
     Ok(())
 }

@@ -1,0 +1,41 @@
+//! The best design for one answer among independent arms, which has one unknown.
+//!
+//! Rival x has fₓ = αₓ/w + βₓ/wₓ, where w is the leader's weight. Every fₓ is 1 at the optimum, so wₓ = βₓ/(1 − αₓ/w),
+//! and the total is least where Σ αₓβₓ/(w − αₓ)² = 1.
+
+use super::{Design, Target};
+
+/// Makes that the warm start, unless an arm that is needed cannot be measured. The `entries` are the target's rows.
+pub fn start_at_optimum(target: &Target, entries: &[f64], leader: usize, design: &mut Design) {
+    let precision = |arm: usize| target.precisions.map_or(1.0, |precisions| precisions[arm]);
+    let own = target.centre[leader].powi(2) / precision(leader);
+    let terms = |rival: usize| match target.scales[rival] {
+        scale if scale > 0.0 => (scale * own, scale * (target.slope * entries[rival]).powi(2) / precision(rival)),
+        _ => (0.0, 0.0),
+    };
+    // No term is above 1 at the optimum.
+    let all = || (0..entries.len()).map(terms);
+    let mut weight = all().map(|(alpha, beta)| alpha + (alpha * beta).sqrt()).fold(0.0, f64::max);
+    // The sum to the power −½ is concave and nearly straight, so Newton's method rises to the root in a few steps.
+    for _ in 0..30 {
+        let (sum, slope) = all().fold((0.0, 0.0), |(sum, slope), (alpha, beta)| {
+            let inverse = 1.0 / (weight - alpha);
+            let term = alpha * beta * inverse * inverse;
+            (sum + term, slope + term * inverse)
+        });
+        let step = sum * (sum.sqrt() - 1.0) / slope;
+        if !step.is_finite() {
+            return;
+        }
+        weight += step;
+        if step < 1e-7 * weight {
+            break;
+        }
+    }
+    for (arm, (alpha, beta)) in all().enumerate() {
+        let growth = weight / (weight - alpha);
+        (design.weights[arm], design.duals[arm]) = (beta * growth, beta * growth * growth);
+    }
+    design.weights[leader] = weight;
+    design.weights.normalise();
+}
