@@ -74,12 +74,13 @@ impl Plan {
         let light: f64 = order[heavy..].iter().map(|&arm| self.weights[arm]).sum();
         let places = (heavy + (light * size as f64) as usize).clamp(1, size as usize);
         // Among many arms of like weight the heaviest are much alike, so those that do not all fit are drawn by lot.
+        // The chances go by the cube of the weight, since a light arm in place of a heavy one costs samples.
         let sure = order.partition_point(|&arm| self.weights[arm] * size as f64 >= 1.0);
         if !arms.is_diagonal()
             && order.get(places).is_some_and(|&arm| self.weights[arm] > 0.5 * self.weights[order[(sure + places) / 2]])
         {
             let seed = self.need.to_bits() ^ (size + earlier.iter().sum::<u64>());
-            order[sure..].sort_by_cached_key(|&arm| (phase(seed, arm) / self.weights[arm]).to_bits());
+            order[sure..].sort_by_cached_key(|&arm| (phase(seed, arm).cbrt() / self.weights[arm]).to_bits());
         }
         order.truncate(places);
 
