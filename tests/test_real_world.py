@@ -113,3 +113,19 @@ def test_rare_events_are_not_taken_for_drift():
     )
     ratios = np.log(levelled / exact)
     assert ratios.mean() < 3 * ratios.std() / np.sqrt(len(ratios))
+
+
+def test_a_live_batch_of_many_options_is_sized_as_well_after_plans_are_forgotten():
+    means = np.r_[3, np.random.default_rng(0).standard_normal(299)]
+    experiment, rng, sizes = (
+        fast.Experiment(fast.Options(range(300)), 0.1, 0.05, fast.Gaussian(4), seed=0),
+        np.random.default_rng(0),
+        [],
+    )
+    while not experiment.done:
+        sizes.append(len(arms := experiment.ask().arms))
+        experiment.tell(arms, rng.normal(means[arms], 4))
+    assert len(sizes) > 12
+    assert all(
+        size < 2.5 * max(before, after) for before, size, after in zip(sizes, sizes[1:], sizes[2:], strict=False)
+    )

@@ -39,3 +39,28 @@ pub fn start_at_optimum(target: &Target, entries: &[f64], leader: usize, design:
     design.weights[leader] = weight;
     design.weights.normalise();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::design::{Accuracy, Solver};
+    use crate::linalg::{Rows, Vector};
+    use crate::random::generic_weight;
+
+    #[test]
+    fn the_first_evaluation_closes_the_bracket() {
+        for (len, slope) in [(2, 1.0), (9, 0.7), (400, 1.0)] {
+            let (arms, entries) = (Rows::diagonal(Vector::filled(len, 1.0)), Vector::from_fn(len, generic_weight));
+            let rows = Rows::diagonal(entries.clone());
+            let scales = Vector::from_fn(len, |at| f64::from(at % 7 != 1) * generic_weight(at + len).powi(8));
+            let precisions = Vector::from_fn(len, |at| 1.0 + (at % 3) as f64);
+            let (centre, mut design) = (&rows.row(1), Design::cold(len, len));
+            let target = Target { rows: &rows, centre, slope, scales: &scales, precisions: Some(&precisions) };
+            start_at_optimum(&target, &entries, 1, &mut design);
+            Solver::new(&arms)
+                .solve(&arms, &target, &mut design, Accuracy { iterations: 1, ..Accuracy::ROUND })
+                .unwrap();
+            assert!(design.upper < 1.001 * design.lower, "{} and {} with {len}", design.lower, design.upper);
+        }
+    }
+}
