@@ -43,7 +43,7 @@ pub fn start_at_optimum(target: &Target, entries: &[f64], leader: usize, design:
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::design::{Accuracy, Solver};
+    use crate::design::Solver;
     use crate::linalg::{Rows, Vector};
     use crate::random::generic_weight;
 
@@ -57,10 +57,10 @@ mod tests {
             let (centre, mut design) = (&rows.row(1), Design::cold(len, len));
             let target = Target { rows: &rows, centre, slope, scales: &scales, precisions: Some(&precisions) };
             start_at_optimum(&target, &entries, 1, &mut design);
-            Solver::new(&arms)
-                .solve(&arms, &target, &mut design, Accuracy { iterations: 1, ..Accuracy::ROUND })
-                .unwrap();
-            assert!(design.upper < 1.001 * design.lower, "{} and {} with {len}", design.lower, design.upper);
+            let mut solver = Solver::new(&arms);
+            solver.start(&target, &mut design, 1e-12);
+            solver.evaluate(&arms, &target, &mut design).unwrap();
+            assert!(design.upper < (1.0 + 1e-6) * design.lower, "{} and {} with {len}", design.lower, design.upper);
         }
     }
 }
