@@ -24,7 +24,8 @@ pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
 });
 
 /// Compiles the body once per instruction set and runs the chosen one. Whatever the body calls with
-/// `simd` must be `#[inline(always)]`, closures included, or it loses the instruction set.
+/// `simd` must be `#[inline(always)]`, closures included, or it loses the instruction set. In the unit tests
+/// the largest kernels do lose it, since their hundreds of copies would take minutes to compile.
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {
         vectorized!($simd = std::convert::identity => $body)

@@ -46,7 +46,7 @@ struct Quad<'a> {
     done: &'a [f64],
 }
 
-#[inline(always)]
+#[cfg_attr(not(test), inline(always))]
 fn eliminate_quad<C: Cpu, V: Lanes<C::Simd>>(
     cpu: C,
     Quad { top, live, stride, source, own, done }: Quad,

@@ -67,7 +67,7 @@ impl<E: Precision, const FACTORED: bool> Form<'_, E, FACTORED> {
     }
 
     /// Adds the terms of `HIGH` rows.
-    #[inline(always)]
+    #[cfg_attr(not(test), inline(always))]
     fn add_strip<S: Simd, V: Stretch<S, Element = E>, const HIGH: usize, const WIDE: usize>(
         mut self,
         simd: S,

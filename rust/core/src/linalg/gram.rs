@@ -105,17 +105,21 @@ fn triangle<C: Cpu, V: Stretch<C::Simd, Element: Precision>>(
     start: Start<V::Element>,
     out: &mut [V::Element],
 ) {
+    let (strip, mut done) = (Strip { rows, stride, weights, is_negative: false, stairs: None, top: 0, start }, 0);
+    // The first two quads are one tile, where the first alone would have a narrow one.
+    if const { !C::HAS_ROOM && (C::DEPTH == 0 || C::DEPTH > QUAD) } && cpu.depth(dimension) > QUAD + 2 {
+        done = LANES;
+        if const { V::LEN == QUAD } {
+            strip.tile::<_, V, LANES, 2>(cpu.simd(), 0, out);
+        } else {
+            strip.tile::<_, V, LANES, 1>(cpu.simd(), 0, out);
+        }
+    }
     for_quads!(C, top < dimension => {
-        let strip = Strip { rows, stride, weights, is_negative: false, stairs: None, top, start };
-        let (vectors, out) = (0..top / V::LEN + 1, &mut out[top * stride..]);
+        let (strip, vectors, out) = (Strip { top, ..strip }, 0..top / V::LEN + 1, &mut out[top * stride..]);
         match cpu.height(top, dimension) {
+            _ if top < done => {}
             2 if const { C::DEPTH <= 2 } => strip.write::<C, V, 2>(cpu, vectors, out),
-            // The first two quads are one tile, where the first alone would have a narrow one.
-            QUAD if !C::HAS_ROOM && top < LANES && cpu.depth(dimension) > QUAD + 2 => match top {
-                0 if const { V::LEN == QUAD } => strip.tile::<_, V, LANES, 2>(cpu.simd(), 0, out),
-                0 => strip.tile::<_, V, LANES, 1>(cpu.simd(), 0, out),
-                _ => {}
-            },
             QUAD => strip.write::<C, V, QUAD>(cpu, vectors, out),
             LANES if const { C::HAS_ROOM } => strip.write::<C, V, LANES>(cpu, vectors, out),
             _ => {}

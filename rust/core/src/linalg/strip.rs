@@ -40,24 +40,25 @@ impl<E: Precision> Strip<'_, E> {
         vectors: Range<usize>,
         out: &mut [E],
     ) {
-        // A tile that is one vector wide waits on its sums.
         let (simd, first, count) = (cpu.simd(), vectors.start, vectors.len());
-        let pairs = if count > 1 { 2 * count % 3 } else { 0 };
-        for tile in 0..pairs {
-            self.tile::<_, V, HIGH, 2>(simd, first + 2 * tile, out);
-        }
-        let (first, count) = (first + 2 * pairs, count - 2 * pairs);
+        // A tile that is one vector wide waits on its sums, so it is only for a row that has no more.
         if count == 1 {
             self.tile::<_, V, HIGH, 1>(simd, first, out);
-        } else {
-            for tile in 0..count / 3 {
-                self.tile::<_, V, HIGH, 3>(simd, first + 3 * tile, out);
+        } else if const { C::DEPTH == 0 || C::DEPTH > V::LEN } {
+            let pairs = 2 * count % 3;
+            for tile in 0..pairs {
+                self.tile::<_, V, HIGH, 2>(simd, first + 2 * tile, out);
+            }
+            if const { C::DEPTH == 0 || C::DEPTH > 2 * V::LEN } {
+                for tile in 0..(count - 2 * pairs) / 3 {
+                    self.tile::<_, V, HIGH, 3>(simd, first + 2 * pairs + 3 * tile, out);
+                }
             }
         }
     }
 
     /// A tile that is higher than a vector is long must begin on the diagonal, and leaves out what is above it.
-    #[inline(always)]
+    #[cfg_attr(not(test), inline(always))]
     pub fn tile<S: Simd, V: Stretch<S, Element = E>, const HIGH: usize, const WIDE: usize>(
         self,
         simd: S,
