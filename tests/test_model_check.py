@@ -67,20 +67,27 @@ def test_a_true_model_is_seldom_rejected(noise, algorithm):
 def test_the_check_spends_at_most_a_tenth_and_each_of_few_arms_once(count):
     arms = np.c_[np.ones(count), np.linspace(0, 1, count)]
     arms[1:-1, 1] = np.linspace(0.45, 0.55, count - 2)
-    result = fast.identify(
-        gaussian(arms @ [0, 0.1], 1, 0),
-        arms,
-        0.01,
-        1e-4,
-        fast.Gaussian(1),
-        answers=[[1, 0], [1, 1]],
-        seed=0,
-        exact_model=True,
+    ends = fast.algorithms.Fixed(np.r_[0.5, np.zeros(count - 2), 0.5], start="basis")
+    batched, fixed = (
+        fast.identify(
+            gaussian(arms @ [0, 0.1], 1, 0),
+            arms,
+            0.01,
+            1e-4,
+            fast.Gaussian(1),
+            answers=[[1, 0], [1, 1]],
+            seed=0,
+            exact_model=True,
+            algorithm=algorithm,
+        )
+        for algorithm in ("batched", ends)
     )
-    assert result.certified
-    assert result.counts.min() >= 1
-    # The opening batch of three may use the inner arms too.
-    assert 0.09 * result.samples <= result.counts[1:-1].sum() <= 0.1 * result.samples + (count if count <= 50 else 3)
+    # Batched solves its designs to 0.5%, and may put that share on the inner arms itself. So may an opening.
+    for result, own_share in (batched, 0.005), (fixed, 0):
+        assert result.certified
+        assert result.counts.min() >= 1
+        most = (0.1 + own_share) * result.samples + (count if count <= 50 else 3)
+        assert 0.09 * result.samples <= result.counts[1:-1].sum() <= most
 
 
 def test_a_stop_waits_for_the_checks_pulls_and_five_degrees_of_freedom():
