@@ -59,24 +59,24 @@ impl AdaHedge {
         let (sums, weights) = (self.gains.part_mut(cpu), self.weights.part_mut(cpu));
         // Taking off the last round's mean gain keeps the mixture near its old value, with no wait for a maximum.
         let mut shift = self.earned;
-        let (mut earned, mut mixed, mut most) = (splat(cpu, 0.0), splat(cpu, -0.0), splat(cpu, f64::NEG_INFINITY));
-        for (block, (sum, weight)) in sums.iter_mut().zip(&mut *weights).enumerate() {
-            let (gain, before) = (gains(block), weight.load(cpu));
+        let (mut earned, mut most) = (splat(cpu, -0.0), splat(cpu, f64::NEG_INFINITY));
+        for (block, (sum, weight)) in sums.iter_mut().zip(&*weights).enumerate() {
+            let gain = gains(block);
             let raised = (sum.load(cpu) - shift) + gain;
-            let after = exp(cpu, raised * rate);
-            (earned, mixed, most) = (before.mul_add(gain, earned), mixed + after, most.max(raised));
+            (earned, most) = (weight.load(cpu).mul_add(gain, earned), most.max(raised));
             sum.store(raised);
-            weight.store(after);
         }
         let mut most = most.reduce_max();
         if (most * rate).abs() > LARGEST_EXPONENT {
-            mixed = splat(cpu, 0.0);
-            for (sum, weight) in sums.iter_mut().zip(&mut *weights) {
+            for sum in &mut *sums {
                 sum.store(sum.load(cpu) - most);
-                weight.store(exp(cpu, sum.load(cpu) * rate));
-                mixed += weight.load(cpu);
             }
             (shift, most) = (shift + most, 0.0);
+        }
+        let mut mixed = splat(cpu, -0.0);
+        for (sum, weight) in sums.iter().zip(&mut *weights) {
+            weight.store(exp(cpu, sum.load(cpu) * rate));
+            mixed += weight.load(cpu);
         }
         self.earned = earned.reduce_sum() * inverse_total;
         let gap = (self.gap + (shift - self.earned))
