@@ -4,7 +4,7 @@ use super::simd::*;
 use super::strip::{Start, Strip};
 
 /// Rows of this many bytes in all stay in the first-level cache while every tile passes over them.
-const CACHED_BYTES: usize = 24 << 10;
+const CACHED_BYTES: usize = 16 << 10;
 /// With this few rows, or with one quad, picking them beforehand costs more than it saves.
 const FEW_ROWS: usize = 24;
 
@@ -62,18 +62,22 @@ pub fn picked_triangle<C: Cpu, V: Stretch<C::Simd, Element: Precision>>(
     out: &mut [V::Element],
 ) {
     let (simd, row_bytes) = (cpu.simd(), stride * size_of::<V::Element>());
-    let (count, each) = (picker.pick(simd, weights, cut).len(), (CACHED_BYTES / row_bytes).max(64));
+    let (count, each) = (picker.pick(simd, weights, cut).len(), (CACHED_BYTES / row_bytes).max(64) / QUAD * QUAD);
     picker.scaled.resize(picker.scaled.len().max((each * row_bytes).div_ceil(size_of::<Block>())), Block::default());
+    picker.list[count..][..QUAD].fill(0);
+    let used = if C::DEPTH > 0 { C::DEPTH.next_multiple_of(V::LEN) } else { stride };
     for first in (0..count.max(1)).step_by(each) {
-        let picked = &picker.list[first..count.min(first + each)];
-        let scaled = &mut bytemuck::cast_slice_mut(&mut picker.scaled)[..picked.len() * stride];
-        for (out, &index) in scaled.chunks_exact_mut(stride).zip(picked) {
-            let root = V::splat(simd, V::Element::of(flat(weights)[index as usize].sqrt() * lift));
-            let row = &rows[index as usize * stride..][..stride];
-            for (out, row) in out.chunks_exact_mut(V::LEN.max(LANES)).zip(row.chunks_exact(V::LEN.max(LANES))) {
-                unrolled!(at < LANES.div_ceil(V::LEN) => (V::read(simd, row, at) * root).write(out, at));
+        let (scaled, len) = (bytemuck::cast_slice_mut(&mut picker.scaled), each.min(count - first));
+        // Four rows at a time, since the root of a vector takes no longer than that of a number.
+        let (quads, _) = picker.list[first..][..len.next_multiple_of(QUAD)].as_chunks::<QUAD>();
+        for (quad, out) in quads.iter().zip(scaled.chunks_exact_mut(QUAD * stride)) {
+            let roots = f64x4::simd_from(simd, quad.map(|index| flat(weights)[index as usize])).sqrt() * lift;
+            let group = quad.map(|index| &rows[index as usize * stride..][..used]);
+            for at in 0..used / V::LEN {
+                unrolled!(n < QUAD => (V::read(simd, group[n], at) * V::Element::of(roots[n])).write(&mut out[n * stride..][..used], at));
             }
         }
+        let scaled = &scaled[..len * stride];
         triangle::<C, V>(
             cpu,
             (dimension, stride),

@@ -65,6 +65,33 @@ impl Factor {
             *residual -= sums.0.iter().sum::<f64>() + self.ridge * entry;
         }
     }
+
+    /// Adds the projection of `vector` to `out`, with an error of about 10⁻⁷ of it. That serves for a small correction.
+    /// It follows [`Self::build_roughly`].
+    pub fn add_rough_projection(&mut self, arms: &Rows, vector: &Vector, out: &mut Vector) {
+        let entries: &mut [[f32; LANES]] = &mut bytemuck::cast_slice_mut(&mut self.sums)[..vector.blocks.len()];
+        vectorized!(simd => {
+            let length = dot(simd, &vector.blocks, &vector.blocks).sqrt().max(f64::MIN_POSITIVE);
+            for (entries, block) in entries.iter_mut().zip(&vector.blocks) {
+                narrowed(block.load(simd) * (1.0 / length)).write(entries, 0);
+            }
+            let (rows, stride) = arms.single(simd);
+            for (rows, out) in rows.chunks_exact(LANES * stride).zip(&mut out.blocks) {
+                let (mut group, mut sums) = ([rows.as_chunks::<LANES>().0; LANES], [f32x8::splat(simd, 0.0); LANES]);
+                unrolled!(n < LANES => group[n] = &group[n][n * (stride / LANES)..][..entries.len()]);
+                for (at, entries) in entries.iter().enumerate() {
+                    unrolled!(n < LANES => sums[n] = f32x8::read(simd, &group[n][at], 0).mul_add(f32x8::read(simd, entries, 0), sums[n]));
+                }
+                let mut halves = [f32x4::splat(simd, 0.0); LANES];
+                unrolled!(n < LANES => halves[n] = sums[n].split().0 + sums[n].split().1);
+                // The instruction that adds neighbours is slow, so the sums are folded by halves.
+                for (at, other) in [(0, 2), (1, 3), (4, 6), (5, 7), (0, 1), (4, 5)] {
+                    halves[at] = halves[at].zip_low(halves[other]) + halves[at].zip_high(halves[other]);
+                }
+                out.store(widened(halves[0].combine(halves[4])).mul_add(length, out.load(simd)));
+            }
+        });
+    }
 }
 
 /// Adds to `sums` the arms, each times its weight and its projection of the first vector.
@@ -108,30 +135,5 @@ impl Rows {
             blocks
         });
         (bytemuck::cast_slice(blocks), stride)
-    }
-
-    /// Adds the projection of `vector` to `out`, with an error of about 10⁻⁷ of it. That serves for a small correction.
-    pub fn add_rough_projection(&self, vector: &Vector, out: &mut Vector) {
-        let length = vector.dot(vector).sqrt().max(f64::MIN_POSITIVE);
-        vectorized!(simd => {
-            let (rows, stride) = self.single(simd);
-            for (rows, out) in rows.chunks_exact(LANES * stride).zip(&mut out.blocks) {
-                let (mut group, mut sums) = ([rows.as_chunks::<LANES>().0; LANES], [f32x8::splat(simd, 0.0); LANES]);
-                unrolled!(n < LANES => group[n] = &group[n][n * (stride / LANES)..][..vector.blocks.len()]);
-                for (at, block) in vector.blocks.iter().enumerate() {
-                    let entries = narrowed(block.load(simd) * (1.0 / length));
-                    unrolled!(n < LANES => sums[n] = f32x8::read(simd, &group[n][at], 0).mul_add(entries, sums[n]));
-                }
-                let mut halves = [f32x4::splat(simd, 0.0); LANES];
-                unrolled!(n < LANES => halves[n] = sums[n].split().0 + sums[n].split().1);
-                for count in [4, 2] {
-                    for n in 0..count {
-                        let (left, right) = halves[2 * n].deinterleave(halves[2 * n + 1]);
-                        halves[n] = left + right;
-                    }
-                }
-                out.store(widened(halves[0].combine(halves[1])).mul_add(length, out.load(simd)));
-            }
-        });
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Mul;
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::SimdFloatElement;
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{f32x4, f32x8, f32x16, f64x4, f64x8};
+pub use fearless_simd::{f32x4, f32x8, f32x16, f64x2, f64x4, f64x8};
 
 pub use super::cpu::*;
 pub use super::elementary::*;
@@ -196,19 +196,13 @@ pub fn totals<S: Simd>(vectors: [impl Lanes<S>; 4]) -> f64x4<S> {
 
 #[inline(always)]
 pub fn transpose<S: Simd>(simd: S, rows: [&Block; LANES], out: &mut [Block; LANES]) {
-    let mut values = [splat(simd, 0.0); LANES];
-    for n in 0..LANES {
-        values[n] = rows[n].load(simd);
-    }
-    for _ in 0..LANES.ilog2() {
-        let old = values;
-        for n in 0..LANES / 2 {
-            (values[2 * n], values[2 * n + 1]) = old[n].interleave(old[n + LANES / 2]);
-        }
-    }
-    for n in 0..LANES {
-        out[n].store(values[n]);
-    }
+    unrolled!(column < LANES / 2 => for half in 0..2 {
+        let mut pairs = [f64x2::splat(simd, 0.0); QUAD];
+        unrolled!(n < QUAD => pairs[n] = f64x2::read(simd, &rows[half * QUAD + n].0, column));
+        let [a, b, c, d] = pairs;
+        a.zip_low(b).combine(c.zip_low(d)).write(&mut out[2 * column].0, half);
+        a.zip_high(b).combine(c.zip_high(d)).write(&mut out[2 * column + 1].0, half);
+    });
 }
 
 /// The least of the numbers offered, and the lowest index that has it.

@@ -90,7 +90,7 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
         assert_eq!([&first[..], second], [&arms.projected(&solved)[..], &arms.projected(&point)]);
         let mut small = point.clone();
         small.scale(1e-6);
-        arms.add_rough_projection(&small, second);
+        rough.add_rough_projection(arms, &small, second);
         small.add_scaled(1.0, &point);
         assert_close(second, &arms.projected(&small));
     }

@@ -80,7 +80,7 @@ impl RoughDesign {
             }
         }
         // The last step is below the root of the tolerance, so its rounding is well below the tolerance.
-        arms.add_rough_projection(&self.step, projected);
+        factor.add_rough_projection(arms, &self.step, projected);
         self.share = (self.share * if steps == 1 { 1.01 } else { 0.8 }).clamp(TOLERANCE, HIGHEST);
         direction.dot(solved)
     }

@@ -19,7 +19,7 @@ const GATHER_COST: usize = 2;
 
 #[derive(Clone, Debug)]
 pub struct Screen {
-    /// U and its variances, for weights that sum to 1.
+    /// U and its variances, for weights that sum to 1. What is no rival has NaN, and so is never a suspect.
     reference: Factor,
     variances: Vector,
     leader: Option<usize>,
@@ -77,8 +77,11 @@ impl Screen {
         factor.rough_norms(&round.answers.rows, round.centre, round.goal.slope(), out);
         self.reference.copy_design(factor, 1.0 / round.total);
         self.variances.resize(out.len());
-        self.variances.blocks.copy_from_slice(&out.blocks);
-        self.variances.scale(round.total);
+        let &Round { goal, leader, total, .. } = round;
+        vectorized!(simd => for (block, variances) in self.variances.blocks.iter_mut().enumerate() {
+            let rivals = goal.rivals_in(simd, block, leader, out.len());
+            variances.store(rivals.select(out.blocks[block].load(simd) * total, splat(simd, f64::NAN)));
+        });
         (self.leader, self.fewest, self.waste, self.ratio) = (Some(round.leader), usize::MAX, 0, RAISE);
     }
 
@@ -98,26 +101,46 @@ impl Screen {
             SAFETY * goal.twice_cost(answers.means[leader], answers.means[rival], variance)
         };
         goal.direction(&answers.rows, leader, *hint, &mut self.direction);
-        let mut least = twice_cost(*hint, factor.solve(&self.direction, &mut self.solved));
-        let (mut chosen, mut waiting, mut solved, blocks) = ([0; Factor::CHOSEN + LANES], 0, 0, out.blocks.len());
-        let (growth, own_mean) = (SAFETY * self.ratio / total, answers.means[leader]);
-        vectorized!(simd => for block in 0..blocks {
-            let bounds = self.variances.blocks[block].load(simd) * growth;
-            out.blocks[block].store(bounds);
-            let margins = goal.margins(splat(simd, own_mean), answers.means.blocks[block].load(simd)).max(0.0);
-            let suspects = !(margins * margins).simd_gt(bounds * least) & goal.rivals_in(simd, block, leader, answers.means.len());
-            waiting += list_marked(block, suspects, &mut chosen[waiting..]);
-            while waiting >= Factor::CHOSEN || (waiting > 0 && block + 1 == blocks) {
-                let group = &chosen[waiting.saturating_sub(Factor::CHOSEN)..waiting];
-                let exact = factor.chosen_norms(&answers.rows, group, centre, goal.slope());
-                for (&rival, variance) in group.iter().zip(exact) {
-                    out[rival as usize] = variance;
-                    let cost = twice_cost(rival as usize, variance);
-                    (*hint, least) = std::hint::select_unpredictable(cost < least, (rival as usize, cost), (*hint, least));
-                }
-                (waiting, solved) = (waiting - group.len(), solved + group.len());
+        let mut least = twice_cost(*hint, factor.solve(&self.direction, &mut self.solved)).min(f64::MAX);
+        let (mut chosen, mut waiting, mut solved, mut block) = ([0; Factor::CHOSEN + LANES], 0, 0, 0);
+        let growth = SAFETY * self.ratio / total;
+        loop {
+            let bounds = (&self.variances.blocks[..], growth, &mut out.blocks[..]);
+            (block, waiting) = vectorized!(simd => list_suspects(simd, goal, (leader, &answers.means), bounds, least, (block, waiting), &mut chosen));
+            if waiting == 0 {
+                return solved;
             }
-        });
-        solved
+            let group = &chosen[waiting.saturating_sub(Factor::CHOSEN)..waiting];
+            let exact = factor.chosen_norms(&answers.rows, group, centre, goal.slope());
+            for (&rival, variance) in group.iter().zip(exact) {
+                out[rival as usize] = variance;
+                let cost = twice_cost(rival as usize, variance);
+                (*hint, least) = std::hint::select_unpredictable(cost < least, (rival as usize, cost), (*hint, least));
+            }
+            (waiting, solved) = (waiting - group.len(), solved + group.len());
+        }
     }
+}
+
+/// From `block` on, writes the bounds and lists the rivals that might cost `least` or less, until a group is full.
+/// Returns the next block and the length of the list.
+#[inline(always)]
+fn list_suspects<S: Simd>(
+    simd: S,
+    goal: &Goal,
+    (leader, means): (usize, &Vector),
+    (references, growth, out): (&[Block], f64, &mut [Block]),
+    least: f64,
+    (mut block, mut len): (usize, usize),
+    list: &mut [u32; Factor::CHOSEN + LANES],
+) -> (usize, usize) {
+    let (own, means, references) = (splat(simd, means[leader]), &means.blocks[..out.len()], &references[..out.len()]);
+    while len < Factor::CHOSEN && block < out.len() {
+        let bounds = references[block].load(simd) * growth;
+        out[block].store(bounds);
+        let margins = goal.margins(own, means[block].load(simd)).max(0.0);
+        len += list_marked(block, (margins * margins).simd_le(bounds * least), &mut list[len..]);
+        block += 1;
+    }
+    (block, len)
 }
