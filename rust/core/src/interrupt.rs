@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use crate::error::{Error, Result};
 
 /// Multiply-adds between two calls of the hook: about a millisecond at the slowest.
-const INTERVAL: usize = 1 << 20;
+pub const INTERVAL: usize = 1 << 20;
 
 type Hook = Box<dyn FnMut() -> bool>;
 

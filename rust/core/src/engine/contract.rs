@@ -4,8 +4,9 @@ use crate::error::Result;
 use crate::evidence::bounds::Bounds;
 use crate::evidence::inversion::Pick;
 use crate::linalg::Vector;
-use crate::model::{Origin, Outstanding, Request, Sample, Table, Tally};
+use crate::model::{Law, Origin, Outstanding, Request, Sample, Table, Tally};
 use crate::question::{Claim, Pair};
+use crate::random::Random;
 
 /// The ask/tell loop.
 pub trait Engine: Findings + Traced + Send + Sync {
@@ -17,6 +18,11 @@ pub trait Engine: Findings + Traced + Send + Sync {
 
     /// Takes a complete batch. Batches must come in the order in which they were asked for.
     fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()>;
+
+    /// Plans, simulates and absorbs up to `most` batches of one, or until a verdict, if that spares it time. Returns how many.
+    fn pull_singly(&mut self, _most: u64, _laws: &[Law], _random: &mut Random) -> Result<u64> {
+        Ok(0)
+    }
 
     /// The claim that the stopping test has passed, if there is one.
     fn verdict(&self) -> Option<&Claim>;

@@ -232,26 +232,24 @@ impl Simulation {
         let (problem, mut random) = (&self.problem, stream(seed, Stream::Environment));
         let (mut requests, mut samples, mut trace) = (Vec::new(), Vec::new(), Vec::new());
         let terms = engine.terms();
-        let (mut total, mut batches, mut work) = (0, 0, 0);
-        let round_work = Factor::work(&problem.arms, &problem.answers);
+        let (mut total, mut batches, round_work) = (0, 0, Factor::work(&problem.arms, &problem.answers));
         while !self.has_ended(engine, total) && batches < terms.max_batches {
+            if tracing == Tracing::Off {
+                let most = (self.budget - total).min(interrupt::INTERVAL.div_ceil(round_work) as u64);
+                if let pulls @ 1.. = engine.pull_singly(most, &self.instance.laws, &mut random)? {
+                    (total, batches) = (total + pulls, batches + pulls);
+                    interrupt::spend(pulls as usize * round_work)?;
+                    continue;
+                }
+            }
             let outstanding = Outstanding { counts: &[], batches };
             let size = engine.wanted(self.budget - total, outstanding)?;
             engine.plan(size, outstanding, &mut requests)?;
-            if let (&[(arm, 1)], Tracing::Off) = (&requests[..], tracing) {
-                // With constant sizes, much of a small round's bookkeeping is compiled away.
-                engine.absorb(&[self.measure((arm, 1), &mut random)], Origin::Asked)?;
-            } else {
-                samples.clear();
-                samples.extend(requests.iter().map(|&request| self.measure(request, &mut random)));
-                engine.absorb(&samples, Origin::Asked)?;
-            }
-            total += size;
-            batches += terms.batches_in(size);
-            work += round_work;
-            if work > 1 << 14 {
-                interrupt::spend(std::mem::take(&mut work))?;
-            }
+            samples.clear();
+            samples.extend(requests.iter().map(|&request| self.measure(request, &mut random)));
+            engine.absorb(&samples, Origin::Asked)?;
+            (total, batches) = (total + size, batches + terms.batches_in(size));
+            interrupt::spend(round_work)?;
             if tracing != Tracing::Off {
                 self.record(engine, total, (tracing == Tracing::Full).then_some(&samples[..]), &mut trace)?;
             }

@@ -209,8 +209,19 @@ impl Estimator {
     }
 
     /// Takes new samples into a fit that already exists.
+    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample], prepared: Option<&mut PreparedStep>) {
+        vectorized!(simd => self.observe_in(simd, geometry, samples, prepared));
+    }
+
     #[inline(always)]
-    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample], mut prepared: Option<&mut PreparedStep>) {
+    pub fn observe_in<C: Cpu>(
+        &mut self,
+        cpu: C,
+        geometry: &Geometry,
+        samples: &[Sample],
+        prepared: Option<&mut PreparedStep>,
+    ) {
+        let mut prepared = prepared.filter(|_| !C::IS_SMALL);
         let mut stale = samples.len() > 2 + geometry.dimension() / 2;
         for sample in samples {
             self.count(sample);
@@ -218,7 +229,7 @@ impl Estimator {
                 self.total >= self.refresh_at || sample.tally.size() * self.arms.norms.at(sample.arm) > LARGEST_SHRINK;
             if !stale {
                 let value = sample.tally.mean * geometry.inverse_scales[sample.arm];
-                self.step(sample.arm, sample.tally.size(), value, prepared.take());
+                self.step(cpu, sample.arm, sample.tally.size(), value, prepared.take());
             }
         }
         if stale {
@@ -246,12 +257,15 @@ impl Estimator {
 
     /// The Sherman-Morrison step.
     #[inline(always)]
-    fn step(&mut self, arm: usize, count: f64, value: f64, prepared: Option<&mut PreparedStep>) {
+    fn step<C: Cpu>(&mut self, cpu: C, arm: usize, count: f64, value: f64, prepared: Option<&mut PreparedStep>) {
         let shrink = 1.0 + count * self.arms.norms.at(arm);
         let (gain, residual) = (count / shrink, value - self.arms.means.at(arm));
         let foreseen = prepared.is_some_and(|it| it.deliver(self.version, arm, &mut self.solved, &mut self.arms.moved));
         let arm = (!foreseen).then_some(arm);
-        specialized!(self.size, cpu => self.step_in(cpu, arm, gain, residual), self.step_large(arm, gain, residual));
+        match const { C::IS_SMALL } {
+            true => self.step_in(cpu, arm, gain, residual),
+            false => self.step_large(arm, gain, residual),
+        }
         (self.gain, self.version) = (gain, self.version.after(Change::Step));
         self.growth *= shrink;
         if self.growth > 1e200 {

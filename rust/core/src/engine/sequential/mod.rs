@@ -6,6 +6,7 @@ mod exact;
 mod game;
 mod outside;
 mod recommend;
+mod round;
 mod rule;
 mod rules;
 mod schedule;
@@ -25,9 +26,9 @@ use crate::evidence::inversion::Pick;
 use crate::evidence::threshold::{Threshold, ThresholdConfig, ThresholdName};
 use crate::interrupt;
 use crate::linalg::{Factor, Vector};
-use crate::model::{Origin, Outstanding, Request, Sample, Tails, Tally, requests};
+use crate::model::{Law, Origin, Outstanding, Request, Sample, Tails, Tally, requests};
 use crate::question::{Claim, Pair, Problem};
-use crate::random::{Stream, stream};
+use crate::random::{Random, Stream, stream};
 pub use estimator::{Estimator, Tracked};
 pub use outside::{Field, Outside};
 pub use recommend::Recommend;
@@ -163,45 +164,13 @@ impl Sequential {
         (self.rule, self.workspace) = (rule, workspace);
         Ok(counts)
     }
-
-    #[inline(always)]
-    fn recommend(&mut self, keep: bool) -> Result<()> {
-        self.state.recommend(&self.problem, keep)?;
-        if self.stopping != Stopping::Glr {
-            self.judge()?;
-        }
-        Ok(())
-    }
-
-    fn judge(&mut self) -> Result<()> {
-        match self.rule.judge(&mut self.state.view(&self.problem, None, &mut self.workspace))? {
-            Judgement::Stop(slot) => self.verdict = slot.map(|slot| Claim(vec![self.state.estimator.id(slot).0])),
-            Judgement::Evidence(standing) => self.state.recommender.standing = standing,
-        }
-        Ok(())
-    }
-
-    /// Repeats the test on a fresh solve, so that drift never issues a certificate.
-    #[cold]
-    fn confirm(&mut self) -> Result<bool> {
-        let value = self.workspace.threshold.value(&self.state.estimator);
-        self.threshold_floor = self.workspace.threshold.floor(&self.state.estimator, value);
-        if self.state.recommender.standing.evidence <= value {
-            return Ok(false);
-        }
-        self.state.estimator.refresh(&self.problem);
-        self.recommend(true)?;
-        Ok(self.state.recommender.standing.evidence > self.workspace.threshold.value(&self.state.estimator))
-    }
 }
 
 impl Engine for Sequential {
-    #[inline(always)]
     fn wanted(&mut self, room: u64, outstanding: Outstanding) -> Result<u64> {
         Ok(room.min(if self.ready { 1 } else { self.unopened(outstanding).max(1) }))
     }
 
-    #[inline(always)]
     fn plan(&mut self, size: u64, outstanding: Outstanding, batch: &mut Vec<Request>) -> Result<()> {
         batch.clear();
         if !self.ready {
@@ -214,32 +183,25 @@ impl Engine for Sequential {
         Ok(())
     }
 
-    #[inline(always)]
     fn absorb(&mut self, samples: &[Sample], origin: Origin) -> Result<()> {
         if origin == Origin::Foreknown {
             return Ok(());
         }
-        let opening = !self.ready;
-        if opening {
-            samples.iter().for_each(|sample| self.state.estimator.count(sample));
-            self.ready = self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
-            if !self.ready {
-                return Ok(());
-            }
-            self.state.estimator.refresh(&self.problem);
-        } else {
+        if self.ready {
             self.state.estimator.observe(&self.problem, samples, self.workspace.prepared.as_deref_mut());
+            return self.review(false);
         }
-        let (due, tested) = self.schedule.as_mut().map_or((true, true), |schedule| {
-            let due = schedule.is_due(self.state.estimator.total, &mut self.workspace.random);
-            (due, due || schedule.update == Update::Sticky)
-        });
-        self.recommend(!due && !opening)?;
-        if !matches!(self.stopping, Stopping::Original { .. }) {
-            let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
-            self.verdict = passes.then(|| Claim(vec![self.state.standing().leader.0]));
+        samples.iter().for_each(|sample| self.state.estimator.count(sample));
+        self.ready = self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
+        if !self.ready {
+            return Ok(());
         }
-        Ok(())
+        self.state.estimator.refresh(&self.problem);
+        self.review(true)
+    }
+
+    fn pull_singly(&mut self, most: u64, laws: &[Law], random: &mut Random) -> Result<u64> {
+        if self.ready { self.simulate(most, laws, random) } else { Ok(0) }
     }
 
     fn verdict(&self) -> Option<&Claim> {

@@ -57,13 +57,12 @@ impl Recommender {
     }
 
     /// Recommends anew, unless `keep` is set and the old leader is still ε-good.
-    #[inline]
     pub fn update(&mut self, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
-        specialized!(estimator.size, cpu => self.update_in(cpu, problem, estimator, keep))
+        vectorized!(simd => self.update_in(simd, problem, estimator, keep))
     }
 
     #[inline(always)]
-    fn update_in<C: Cpu>(&mut self, cpu: C, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
+    pub fn update_in<C: Cpu>(&mut self, cpu: C, problem: &Problem, estimator: &Estimator, keep: bool) -> Result<()> {
         let (goal, means) = (&problem.goal, &estimator.answers().means);
         // Checking the old greedy answer is a branch that nothing waits for, unlike a search for the new one.
         let mut others = splat(cpu, f64::NEG_INFINITY);

@@ -7,6 +7,7 @@ use crate::engine::Recommend;
 use crate::engine::sequential::Standing;
 use crate::error::Result;
 use crate::evidence::threshold::Threshold;
+use crate::linalg::simd::Cpu;
 use crate::model::Tally;
 use crate::question::Problem;
 use crate::random::Random;
@@ -40,11 +41,18 @@ impl State {
     }
 
     /// See [`Recommender::update`].
-    #[inline(always)]
     pub fn recommend(&mut self, problem: &Problem, keep: bool) -> Result<()> {
         match self.estimator.shortlist {
             None => self.recommender.update(problem, &self.estimator, keep),
             Some(_) => self.recommend_from_shortlist(problem, keep),
+        }
+    }
+
+    #[inline(always)]
+    pub fn recommend_in<C: Cpu>(&mut self, cpu: C, problem: &Problem, keep: bool) -> Result<()> {
+        match const { C::IS_SMALL } {
+            true => self.recommender.update_in(cpu, problem, &self.estimator, keep),
+            false => self.recommend(problem, keep),
         }
     }
 

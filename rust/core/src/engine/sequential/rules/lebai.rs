@@ -121,6 +121,19 @@ impl LeBai {
         Choice::Pull(arm)
     }
 
+    #[inline(always)]
+    fn play_against(&mut self, view: &mut View, leader: usize) -> Choice {
+        specialized!(view.estimator.size, cpu => self.play(cpu, view, leader), self.play_larger(view, leader))
+    }
+
+    #[inline(never)]
+    fn play_furthest(&mut self, view: &mut View) -> Result<Choice> {
+        let (problem, oracle) = (view.problem, self.oracle.as_mut().expect("the caller has checked"));
+        let accuracy = Accuracy::round(&problem.arms, &problem.answers);
+        let leader = oracle.furthest(problem, &view.estimator.answers().means, accuracy)?.0;
+        Ok(self.play_against(view, leader))
+    }
+
     /// Up to twelve dimensions, the calls of the kernels would be a twentieth of a round.
     #[inline(never)]
     fn play_larger(&mut self, view: &mut View, leader: usize) -> Choice {
@@ -130,16 +143,10 @@ impl LeBai {
 
 impl Rule for LeBai {
     fn next(&mut self, view: &mut View) -> Result<Choice> {
-        let (problem, estimator) = (view.problem, view.estimator);
-        let leader = match &mut self.oracle {
-            Some(oracle) => {
-                oracle
-                    .furthest(problem, &estimator.answers().means, Accuracy::round(&problem.arms, &problem.answers))?
-                    .0
-            }
-            None => view.standing.leader,
-        };
-        Ok(specialized!(estimator.size, cpu => self.play(cpu, view, leader), self.play_larger(view, leader)))
+        if self.oracle.is_some() {
+            return self.play_furthest(view);
+        }
+        Ok(self.play_against(view, view.standing.leader))
     }
 
     fn needs(&self) -> Needs {

@@ -1,0 +1,77 @@
+//! A round after the opening: the pull, the new recommendation and the stopping test.
+
+use super::{Judgement, Sequential, Stopping, Update};
+use crate::error::Result;
+use crate::linalg::simd::*;
+use crate::model::{Law, Sample};
+use crate::question::Claim;
+use crate::random::Random;
+
+impl Sequential {
+    /// Up to `most` rounds, in one choice of the code for the processor and the sizes. Choosing it at every step
+    /// would be a sixth of a small round.
+    pub(super) fn simulate(&mut self, most: u64, laws: &[Law], random: &mut Random) -> Result<u64> {
+        specialized!(self.state.estimator.size, cpu => self.simulate_in(cpu, most, laws, random))
+    }
+
+    #[inline(always)]
+    fn simulate_in<C: Cpu>(&mut self, cpu: C, most: u64, laws: &[Law], random: &mut Random) -> Result<u64> {
+        for pulls in 1..most + 1 {
+            let arm = self.state.decide(&self.problem, &mut *self.rule, None, &mut self.workspace)?;
+            let sample = Sample { arm, tally: laws[arm].measure(1, random) };
+            self.state.estimator.observe_in(cpu, &self.problem, &[sample], self.workspace.prepared.as_deref_mut());
+            self.review_in(cpu, false)?;
+            if self.verdict.is_some() {
+                return Ok(pulls);
+            }
+        }
+        Ok(most)
+    }
+
+    /// Recommends and tests, as far as the schedule has them due.
+    pub(super) fn review(&mut self, is_first: bool) -> Result<()> {
+        vectorized!(simd => self.review_in(simd, is_first))
+    }
+
+    #[inline(always)]
+    fn review_in<C: Cpu>(&mut self, cpu: C, is_first: bool) -> Result<()> {
+        let (due, tested) = self.schedule.as_mut().map_or((true, true), |schedule| {
+            let due = schedule.is_due(self.state.estimator.total, &mut self.workspace.random);
+            (due, due || schedule.update == Update::Sticky)
+        });
+        self.state.recommend_in(cpu, &self.problem, !due && !is_first)?;
+        if self.stopping != Stopping::Glr {
+            self.judge()?;
+            if self.stopping != Stopping::ConstrainedGlr {
+                return Ok(());
+            }
+        }
+        let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
+        self.verdict = passes.then(|| Claim(vec![self.state.standing().leader.0]));
+        Ok(())
+    }
+
+    fn judge(&mut self) -> Result<()> {
+        match self.rule.judge(&mut self.state.view(&self.problem, None, &mut self.workspace))? {
+            Judgement::Stop(slot) => self.verdict = slot.map(|slot| Claim(vec![self.state.estimator.id(slot).0])),
+            Judgement::Evidence(standing) => self.state.recommender.standing = standing,
+        }
+        Ok(())
+    }
+
+    /// Repeats the test on a fresh solve, so that drift never issues a certificate.
+    #[cold]
+    fn confirm(&mut self) -> Result<bool> {
+        let value = self.workspace.threshold.value(&self.state.estimator);
+        self.threshold_floor = self.workspace.threshold.floor(&self.state.estimator, value);
+        if self.state.recommender.standing.evidence <= value {
+            return Ok(false);
+        }
+        self.state.estimator.refresh(&self.problem);
+        self.state.recommend(&self.problem, true)?;
+        if self.stopping != Stopping::Glr {
+            self.judge()?;
+        }
+        Ok(self.state.recommender.standing.evidence > self.workspace.threshold.value(&self.state.estimator))
+    }
+}
