@@ -98,12 +98,12 @@ impl Factor {
     }
 
     pub(super) fn eliminate(&mut self, ridge: f64, invert: bool) -> bool {
-        self.single.is_current = false;
         with_depth!(self.size, cpu => self.eliminate_in(cpu, ridge, invert))
     }
 
     #[inline(always)]
     fn eliminate_in<C: Cpu>(&mut self, cpu: C, ridge: f64, invert: bool) -> bool {
+        self.single.is_current = false;
         let inverse_pivots = flat_mut(&mut self.inverse_pivots.blocks);
         eliminate(cpu, self.dimension, &self.design, (ridge, invert), &mut self.work, inverse_pivots)
     }

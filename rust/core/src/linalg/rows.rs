@@ -155,8 +155,8 @@ impl Rows {
     #[inline(always)]
     pub fn project_beside<C: Cpu>(&self, cpu: C, vector: &Vector, out: &mut Vector, beside: Beside) {
         match beside {
-            Some((other, its)) if !C::IS_SMALL => self.project_both([vector, other], [out, its]),
-            _ => self.project_in(cpu, vector, out),
+            Some((other, its)) => self.project_both([vector, other], [out, its]),
+            None => self.project_in(cpu, vector, out),
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Costs do not change under a linear change of basis, so raw units and collinear columns cost no accuracy.
 
+use std::cell::LazyCell;
 use std::sync::{Arc, OnceLock};
 
 use super::offsets::Offsets;
@@ -221,15 +222,16 @@ fn scaled_rows(table: &Table, scales: &[f64]) -> Vec<Vector> {
 
 /// One over each column's largest entry; the answers set the scale where the arms are all zero.
 fn inverse_column_scales(arms: &Table, answers: &Table) -> Vec<f64> {
-    let largest = [arms, answers].map(|table| {
+    let largest = |table: &Table| {
         let mut largest = vec![0.0_f64; table.columns];
         for row in table.values.chunks_exact(table.columns) {
             largest.iter_mut().zip(row).for_each(|(most, value)| *most = most.max(value.abs()));
         }
         largest
-    });
-    let scale = |column: usize| largest.iter().map(|sizes| sizes[column]).find(|&size| size > 1e-150);
-    (0..arms.columns).map(|column| 1.0 / scale(column).unwrap_or(1e-150)).collect()
+    };
+    let of_answers = LazyCell::new(|| largest(answers));
+    let scale = |(column, size): (usize, f64)| if size > 1e-150 { size } else { of_answers[column].max(1e-150) };
+    largest(arms).into_iter().enumerate().map(|it| 1.0 / scale(it)).collect()
 }
 
 type Distinct = (Vec<usize>, Vec<usize>, Option<Arc<[u32]>>);
