@@ -56,12 +56,18 @@ pub fn refusal(noise: &dyn Noise, value: f64) -> Option<String> {
 
 pub fn from_values(table: &Table, noise: &dyn Noise, arms: &[usize], values: &[f64]) -> Result<Reply> {
     require!(arms.len() == values.len(), "arms has {} entries but values has {}", arms.len(), values.len());
-    let mut tallies = BTreeMap::<usize, Tally>::new();
+    let mut rows = Vec::with_capacity(arms.len());
     for (at, (&arm, &value)) in arms.iter().zip(values).enumerate() {
         refusal(noise, value).map_or(Ok(()), |reason| Err(invalid!("values[{at}] {reason}")))?;
-        tallies.entry(index(table, at, arm)?).or_default().add(Tally::one(value));
+        rows.push((index(table, at, arm)?, value));
     }
-    Ok(Reply { samples: tallies.into_iter().map(|(arm, tally)| Sample { arm, tally }).collect(), ..Reply::default() })
+    rows.sort_by_key(|row| row.0);
+    let sample = |rows: &[(usize, f64)]| {
+        let mut tally = Tally::default();
+        rows.iter().for_each(|row| tally.add(Tally::one(row.1)));
+        Sample { arm: rows[0].0, tally }
+    };
+    Ok(Reply { samples: rows.chunk_by(|a, b| a.0 == b.0).map(sample).collect(), ..Reply::default() })
 }
 
 /// An entry for each arm.

@@ -37,23 +37,37 @@ struct Solution {
     squares: f64,
 }
 
-/// The arms to fit. Of very many few are measured, and only those are.
+/// The batches as a sweep reads them: compact, and in working units. Of very many arms few are measured, and only
+/// those are fitted.
 struct Scope<'a> {
     geometry: &'a Geometry,
     few: Option<Rows>,
-    /// The arm in each place, and the place of each arm.
+    /// The arm in each place.
     fitted: Vec<u32>,
-    places: Vec<usize>,
+    batches: Vec<Vec<Cell>>,
+}
+
+/// One arm's measurements in one batch.
+struct Cell {
+    place: usize,
+    mean: f64,
+    weight: f64,
 }
 
 impl<'a> Scope<'a> {
-    fn new(geometry: &'a Geometry, seen: &[Tally]) -> Self {
-        let is_sparse = !geometry.arms.is_diagonal() && geometry.arms.len() > 500;
+    fn new(geometry: &'a Geometry, levels: &Levels, precisions: &[f64]) -> Self {
+        let (seen, is_sparse) = (&levels.seen, !geometry.arms.is_diagonal() && geometry.arms.len() > 500);
         let fitted: Vec<u32> =
             (0..seen.len() as u32).filter(|&arm| !is_sparse || seen[arm as usize].count > 0).collect();
         let mut places = vec![0; seen.len()];
         fitted.iter().enumerate().for_each(|(place, &arm)| places[arm as usize] = place);
-        Self { geometry, few: is_sparse.then(|| geometry.arms.subset(&fitted)), fitted, places }
+        let cell = |&Sample { arm, tally }: &Sample| Cell {
+            place: places[arm],
+            mean: tally.mean * geometry.inverse_scales[arm],
+            weight: tally.size() * precisions[arm],
+        };
+        let batches = levels.batches.iter().map(|samples| samples.iter().map(cell).collect()).collect();
+        Self { geometry, few: is_sparse.then(|| geometry.arms.subset(&fitted)), fitted, batches }
     }
 }
 
@@ -97,52 +111,51 @@ impl Levels {
     /// Fits the arms and the `levels` in turn, at most `sweeps` times. A level has the prior precision `ridge`.
     fn backfit(
         &self,
-        Scope { geometry, few, fitted, places }: &Scope,
-        precisions: &[f64],
+        Scope { geometry, few, fitted, batches }: &Scope,
         levels: &mut [f64],
         ridge: f64,
         sweeps: usize,
     ) -> Result<Solution> {
-        let (arms, scales) = (few.as_ref().unwrap_or(&geometry.arms), &geometry.inverse_scales);
-        let weight = |it: &Sample| it.tally.size() * precisions[it.arm];
-        let [mut means, mut weights, mut moments] = [places.len(), arms.len(), arms.len()].map(Vector::zeros);
+        let arms = few.as_ref().unwrap_or(&geometry.arms);
+        let scales = Vector::from_fn(arms.len(), |place| geometry.inverse_scales[fitted[place] as usize]);
+        let [mut means, mut weights, mut moments] = [arms.len(); 3].map(Vector::zeros);
         let [mut moment, mut step] = [(); 2].map(|()| Vector::zeros(geometry.dimension()));
         let (mut factor, mut squares, mut yardstick) = (Factor::new(arms), 0.0, 0.0);
         let (mut mixer, mut errors) = (Anderson::default(), vec![0.0; levels.len()]);
+        let cells: usize = batches.iter().map(Vec::len).sum();
         // The arms go twice at first, so that a large common offset leaves nothing for the levels.
         for sweep in 0..sweeps + 2 {
-            interrupt::spend(2 * arms.work() + 4 * self.batches.len())?;
-            weights.fill(0.0);
-            moments.fill(0.0);
-            for (samples, &level) in self.batches.iter().zip(&*levels) {
-                for it in samples {
-                    let residual = it.tally.mean - means[it.arm] - level * self.gain(means[it.arm]);
-                    moments[places[it.arm]] += weight(it) * residual * scales[it.arm];
-                    weights[places[it.arm]] += weight(it) * if self.is_factor { 1.0 + level } else { 1.0 };
-                }
-            }
+            interrupt::spend(2 * arms.work() + 4 * cells)?;
             if sweep == 0 || self.is_factor {
+                weights.fill(0.0);
+                for (batch, level) in batches.iter().zip(&*levels) {
+                    let growth = if self.is_factor { 1.0 + level } else { 1.0 };
+                    batch.iter().for_each(|it| weights[it.place] += it.weight * growth);
+                }
                 factor.build(arms, &weights, RIDGE);
+            }
+            moments.fill(0.0);
+            let (sums, fit, gains) = (&mut *moments, &*means, if self.is_factor { &*means } else { &*scales });
+            for (batch, level) in batches.iter().zip(&*levels) {
+                for &Cell { place, mean, weight } in batch {
+                    sums[place] += weight * (mean - fit[place] - level * gains[place]);
+                }
             }
             arms.weighted_sum(&moments, &mut moment);
             factor.solve(&moment, &mut step);
             arms.project(&step, &mut moments);
-            fitted
-                .iter()
-                .zip(moments.iter())
-                .for_each(|(&arm, step)| means[arm as usize] += step / scales[arm as usize]);
+            means.add_scaled(1.0, &moments);
             if sweep == 0 {
                 continue;
             }
-            let mut cells = 0.0;
+            let (fit, gains) = (&*means, if self.is_factor { &*means } else { &*scales });
             squares = 0.0;
-            for ((samples, level), error) in self.batches.iter().zip(&mut *levels).zip(&mut errors) {
+            for ((batch, level), error) in batches.iter().zip(&mut *levels).zip(&mut errors) {
                 let (mut moment, mut information) = (0.0, 0.0);
-                for it in samples {
-                    let (gain, weight) = (self.gain(means[it.arm]), weight(it) * scales[it.arm].powi(2));
-                    let residual = it.tally.mean - means[it.arm] - *level * gain;
+                for &Cell { place, mean, weight } in batch {
+                    let (gain, residual) = (gains[place], mean - fit[place] - *level * gains[place]);
                     (moment, information) = (moment + weight * gain * residual, information + weight * gain * gain);
-                    (squares, cells) = (squares + weight * residual * residual, cells + 1.0);
+                    squares += weight * residual * residual;
                 }
                 *error = 0.0;
                 if sweep <= sweeps {
@@ -150,7 +163,7 @@ impl Levels {
                     (*error, *level) = ((moved - *level) * information.sqrt(), moved);
                 }
             }
-            yardstick = f64::max(squares / cells, 1e-20 * yardstick);
+            yardstick = f64::max(squares / cells as f64, 1e-20 * yardstick);
             if errors.iter().all(|error| error * error <= TOLERANCE * TOLERANCE * yardstick) {
                 break;
             }
@@ -160,7 +173,9 @@ impl Levels {
                 levels.iter_mut().for_each(|level| *level = self.bounded(*level));
             }
         }
-        Ok(Solution { means, squares })
+        let mut by_arm = Vector::zeros(self.seen.len());
+        fitted.iter().enumerate().for_each(|(place, &arm)| by_arm[arm as usize] = means[place] / scales[place]);
+        Ok(Solution { means: by_arm, squares })
     }
 
     /// Moves the average level of `used` into the means.
@@ -182,8 +197,8 @@ impl Levels {
     /// Each batch, less the level that suits the model best. That can only hide a misfit, and never make one.
     pub fn without_free_levels(&self, geometry: &Geometry) -> Result<Vec<Vec<Sample>>> {
         let mut fitted = self.clone();
-        let mut solution =
-            self.backfit(&Scope::new(geometry, &self.seen), &vec![1.0; self.seen.len()], &mut fitted.free, 0.0, 300)?;
+        let scope = Scope::new(geometry, self, &vec![1.0; self.seen.len()]);
+        let mut solution = self.backfit(&scope, &mut fitted.free, 0.0, 300)?;
         fitted.used.clone_from(&fitted.free);
         fitted.centre(&mut solution.means);
         Ok((0..self.batches.len()).map(|at| self.adjusted(&solution.means, at, fitted.used[at]).collect()).collect())
@@ -193,15 +208,15 @@ impl Levels {
     /// without drift these are mostly the plain tallies. `trust` is the degrees of freedom behind the `precisions`.
     pub fn pooled(&mut self, geometry: &Geometry, precisions: &[f64], trust: f64) -> Result<Vec<Tally>> {
         let (mut free, mut used) = (std::mem::take(&mut self.free), vec![0.0; self.batches.len()]);
-        let scope = Scope::new(geometry, &self.seen);
-        let mut solution = self.backfit(&scope, precisions, &mut used, 0.0, 0)?;
+        let scope = Scope::new(geometry, self, precisions);
+        let mut solution = self.backfit(&scope, &mut used, 0.0, 0)?;
         let weight = |it: &Sample| precisions[it.arm] * geometry.inverse_scales[it.arm].powi(2);
         let samples = || self.batches.iter().flatten();
         let within: f64 = samples().map(|it| it.tally.spread * weight(it)).sum();
         // Free factors would explain each of a few rare events, and find drift where there is none.
         let noise = within / samples().map(|it| it.tally.size() - 1.0).sum::<f64>().max(1.0);
         let prior = if self.is_factor { noise / (USUAL_FACTOR * USUAL_FACTOR) } else { 0.0 };
-        let left = self.backfit(&scope, precisions, &mut free, prior, 40)?.squares;
+        let left = self.backfit(&scope, &mut free, prior, 40)?.squares;
 
         let rank = self.seen.iter().filter(|it| it.count > 0).count().min(geometry.dimension());
         let linked = if geometry.arms.is_diagonal() { self.linked } else { usize::MAX };
@@ -216,7 +231,7 @@ impl Levels {
             let information = |it: &Sample| it.tally.size() * weight(it) * self.gain(solution.means[it.arm]).powi(2);
             let ridge = samples().map(information).sum::<f64>() / self.batches.len() as f64 / excess;
             used.clone_from(&free);
-            solution = self.backfit(&scope, precisions, &mut used, ridge.max(prior), 40)?;
+            solution = self.backfit(&scope, &mut used, ridge.max(prior), 40)?;
         }
         (self.free, self.used) = (free, used);
         self.centre(&mut solution.means);

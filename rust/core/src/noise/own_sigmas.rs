@@ -20,7 +20,7 @@ pub struct OwnSigmas;
 
 /// γ; 0 if it is not known.
 fn skewness(tally: &Tally) -> f64 {
-    Some(tally.cubes * tally.size().sqrt() / tally.spread.powf(1.5)).filter(|it| it.is_finite()).unwrap_or(0.0)
+    Some(tally.cubes / tally.spread * (tally.size() / tally.spread).sqrt()).filter(|it| it.is_finite()).unwrap_or(0.0)
 }
 
 fn is_skewed(tally: &Tally, errors: f64) -> bool {
