@@ -21,6 +21,8 @@ const LARGE_WORK: usize = 500_000;
 
 /// From here on, single precision pays for its conversions. Its rounding is far below any tolerance that is not certified.
 const ROUGH_DIMENSION: usize = 25;
+/// Of a rough design's variances, by an estimate that is generous.
+const LARGEST_ROUNDING: f64 = 0.01;
 
 /// A weight counts from this share of an even one.
 pub(super) const SUPPORT_SHARE: f64 = 0.1;
@@ -112,8 +114,17 @@ pub struct Solver {
     /// The last step of ln w.
     momentum: Vector,
     scaled_duals: Vector,
-    /// Whether f and h are taken in single precision.
-    pub(super) is_rough: bool,
+    pub(super) roughness: Roughness,
+}
+
+/// What is taken in single precision.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Roughness {
+    None,
+    /// f and h.
+    Forms,
+    /// The design too, until it turns out to be ill-conditioned.
+    All,
 }
 
 /// What an evaluation found: Σ qₓfₓ, and the worst direction and the best arm with their values over it.
@@ -143,7 +154,7 @@ impl Solver {
             boosts: per_arm.clone(),
             momentum: per_arm,
             scaled_duals: Vector::default(),
-            is_rough: false,
+            roughness: Roughness::None,
         }
     }
 
@@ -154,7 +165,8 @@ impl Solver {
         self.start(target, design, share);
         // A precision would multiply the rounding in h.
         let is_plain = !arms.is_diagonal() && !target.rows.is_diagonal() && target.precisions.is_none();
-        self.is_rough = is_plain && !accuracy.is_certified && arms.dimension() >= ROUGH_DIMENSION;
+        let is_rough = is_plain && !accuracy.is_certified && arms.dimension() >= ROUGH_DIMENSION;
+        self.roughness = if is_rough { Roughness::All } else { Roughness::None };
         let most = FEW_PER_DIMENSION * arms.dimension() + 100;
         if !accuracy.is_certified && !arms.is_diagonal() && arms.len().max(target.rows.len()) > 8 * most {
             return self.solve_on_few(arms, target, design, accuracy, most);
@@ -242,12 +254,21 @@ impl Solver {
             self.gradients.multiply(precisions);
             &self.gradients
         });
-        self.factor.build(arms, weighted, self.floor);
-        if self.is_rough {
+        if self.roughness == Roughness::All
+            && !(self.factor.build_roughly(0.0, arms, weighted, self.floor) < LARGEST_ROUNDING
+                && self.factor.is_definite())
+        {
+            self.roughness = Roughness::Forms;
+        }
+        if self.roughness != Roughness::All {
+            self.factor.build(arms, weighted, self.floor);
+        }
+        if self.roughness == Roughness::Forms {
             self.factor.allow_rough_norms();
-            self.factor.rough_norms(target.rows, target.centre, target.slope, &mut self.variances);
-        } else {
-            self.factor.norms(target.rows, target.centre, target.slope, &mut self.variances);
+        }
+        match self.roughness {
+            Roughness::None => self.factor.norms(target.rows, target.centre, target.slope, &mut self.variances),
+            _ => self.factor.rough_norms(target.rows, target.centre, target.slope, &mut self.variances),
         }
         let (worst, mut mass) = vectorized!(simd => {
             let mut mass = splat(simd, 0.0);

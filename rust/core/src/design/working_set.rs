@@ -70,7 +70,7 @@ fn iterate(
     let mut few = Design { duals: pick(&design.duals, used_rows), ..Design::cold(used_arms.len(), 0) };
     few.weights = pick(&solver.excess, used_arms);
     let mut inner = Solver::new(&few_arms);
-    inner.is_rough = solver.is_rough;
+    inner.roughness = solver.roughness;
     // A boost is safe in proportion to 1/‖a‖²: together they add a fixed share to the design's leverage.
     solver.factor.norms(&few_arms, &Vector::zeros(arms.dimension()), 1.0, &mut inner.boosts);
     let leverage = BOOST * arms.dimension() as f64 / used_arms.len() as f64;

@@ -33,8 +33,6 @@ impl Factor {
     pub fn new(arms: &Rows) -> Self {
         let dimension = arms.dimension();
         let width = if arms.is_diagonal() { 0 } else { dimension.div_ceil(LANES) };
-        let mut picker = Picker::default();
-        picker.fit(if width > 0 { arms.len() } else { 0 });
         Self {
             dimension,
             size: Size::of(dimension, arms.len()),
@@ -43,7 +41,7 @@ impl Factor {
             work: vec![Block::default(); 2 * width * width * LANES],
             inverse_pivots: Vector::zeros(dimension),
             is_definite: true,
-            picker,
+            picker: Picker::default(),
             single: Single::default(),
             sums: Vec::new(),
             panels: vec![Block::default(); width * Self::CHOSEN],

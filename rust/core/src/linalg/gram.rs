@@ -16,14 +16,10 @@ pub struct Picker {
 }
 
 impl Picker {
-    /// Makes room for up to this many rows.
-    pub fn fit(&mut self, rows: usize) {
-        self.list.resize(if rows > FEW_ROWS { rows + 2 * LANES } else { 0 }, 0);
-    }
-
     /// The rows whose weights are above `cut`.
     #[inline(always)]
     pub fn pick<S: Simd>(&mut self, simd: S, weights: &[Block], cut: f64) -> &[u32] {
+        self.list.resize(self.list.len().max((weights.len() + 1) * LANES), 0);
         let (list, mut count) = (&mut self.list[..], 0);
         for (block, weights) in weights.iter().enumerate() {
             count += list_marked(block, weights.load(simd).simd_gt(cut), &mut list[count..]);

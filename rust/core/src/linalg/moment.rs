@@ -76,7 +76,6 @@ impl Moment {
             });
             if !arms.is_diagonal() {
                 flat_mut(&mut self.weights.blocks)[count..count.next_multiple_of(LANES)].fill(0.0);
-                self.picker.fit(weights.len());
                 self.matrix.set_gram(&self.solutions, &self.weights.blocks[..count.div_ceil(LANES)], &mut self.picker);
             }
         }
