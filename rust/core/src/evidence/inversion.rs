@@ -40,7 +40,7 @@ pub fn first_passing(low: f64, step: f64, mut excess: impl FnMut(f64) -> Result<
         }
         ends = [ends[1], (low + step, excess(low + step)?)];
     }
-    // The Illinois method: false position, with the value halved at an end that is kept twice running.
+    // Anderson and Björck's (1973) false position, which shrinks the value at an end that is kept twice running.
     let mut last_moved = None;
     for _ in 0..200 {
         let [(below, lack), (above, surplus)] = ends;
@@ -52,9 +52,11 @@ pub fn first_passing(low: f64, step: f64, mut excess: impl FnMut(f64) -> Result<
         }
         let value = excess(point)?;
         let moved = usize::from(value >= 0.0);
+        let progress = 1.0 - value / ends[moved].1;
         ends[moved] = (point, value);
         if last_moved.replace(moved) == Some(moved) {
-            ends[1 - moved].1 /= 2.0;
+            // Little progress is no guide to the slope, as on a plateau.
+            ends[1 - moved].1 *= if progress > 0.5 { progress } else { 0.5 };
         }
     }
     Ok(ends[1].0)

@@ -133,23 +133,26 @@ impl Wealth {
 
     /// The highest total, over `level`, that settling the bets on one outcome after another would reach.
     /// Exponents add, so only the times that a cheap ceiling leaves in doubt need the exponential.
-    pub fn peak(&self, outcomes: impl Iterator<Item = (f64, Risk)>, level: f64, Trail(trail): &mut Trail) -> f64 {
-        let (mut exponents, points) = ([Block([-level.ln(); LANES]); BLOCKS], &GRID.points);
-        trail.clear();
+    pub fn peak(
+        &self,
+        outcomes: impl ExactSizeIterator<Item = (f64, Risk)>,
+        level: f64,
+        Trail(trail): &mut Trail,
+    ) -> f64 {
+        let (start, margins) =
+            ([Block([-level.ln(); LANES]); BLOCKS], GRID.points.map(|it| Block(it.0.map(|point| point * self.top))));
+        trail.resize(outcomes.len(), Default::default());
         vectorized!(simd => {
-            let (mut highest, mut peak) = (0.0_f64, 0.0_f64);
-            for (score, risk) in outcomes {
-                let mut ceiling = splat(simd, 0.0);
+            let (mut highest, mut peak, mut before) = (0.0, 0.0_f64, &start);
+            for ((score, risk), (ceiling, exponents)) in outcomes.zip(trail.iter_mut()) {
+                let mut total = splat(simd, 0.0);
                 for block in 0..BLOCKS {
-                    let sum = exponents[block].load(simd) + exponent(points[block].load(simd) * self.top, score, risk);
+                    let sum = before[block].load(simd) + exponent(margins[block].load(simd), score, risk);
                     exponents[block].store(sum);
-                    ceiling += self.bets[block].load(simd) * exp_ceiling(simd, sum);
+                    total += self.bets[block].load(simd) * exp_ceiling(simd, sum);
                 }
-                let ceiling = ceiling.reduce_sum();
-                if ceiling * CEILING_RATIO >= highest {
-                    trail.push((ceiling, exponents));
-                    highest = highest.max(ceiling);
-                }
+                (*ceiling, before) = (total.reduce_sum(), exponents);
+                highest = if *ceiling > highest { *ceiling } else { highest };
             }
             for (ceiling, exponents) in trail.iter().rev() {
                 if ceiling * CEILING_RATIO >= highest && *ceiling > peak {
