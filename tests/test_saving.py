@@ -183,6 +183,9 @@ def test_version_1_files_open_whole():
     )
     rejected = fast.Experiment.load(FIXTURES / "version-1-rejected.json").result()
     assert (rejected.status, rejected.samples) == ("model-rejected", 5)
+    # The file does not list its basis, which must be chosen again among tied arms.
+    from_basis = fast.Experiment.load(FIXTURES / "version-1-basis.json").result()
+    assert (from_basis.answer, from_basis.certified_eps) == (13, pytest.approx(6.761696791509166))
 
 
 def test_version_2_files_open_whole():
