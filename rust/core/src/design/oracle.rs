@@ -18,6 +18,8 @@ pub struct Oracle {
     pub lower: f64,
     /// See [`Target::precisions`].
     pub precisions: Option<Vector>,
+    /// The weights to start from when no design is kept. They are positive, and sum to 1.
+    pub first_weights: Vector,
     centre: Vector,
     needs: Vector,
     scales: Vector,
@@ -32,6 +34,7 @@ impl Oracle {
             favourite: 0,
             lower: 0.0,
             precisions: None,
+            first_weights: Vector::uniform(problem.arms.len()),
             centre: Vector::zeros(problem.dimension()),
             needs: Vector::zeros(problem.answers.len()),
             scales: Vector::default(),
@@ -61,7 +64,7 @@ impl Oracle {
         Ok(design.upper.is_finite().then_some(design))
     }
 
-    /// The same for any `directions`, from a cold start.
+    /// The same for any `directions`, with no design kept.
     pub fn allocate_among(
         &mut self,
         problem: &Problem,
@@ -69,7 +72,8 @@ impl Oracle {
         needs: &[f64],
         accuracy: Accuracy,
     ) -> Result<Design> {
-        let (needs, mut design) = (&Vector::from_slice(needs), Design::cold(problem.arms.len(), needs.len()));
+        let (needs, mut design) =
+            (&Vector::from_slice(needs), Design::starting_at(self.first_weights.clone(), needs.len()));
         if needs.largest().is_normal() {
             self.centre.fill(0.0);
             let (centre, precisions) = (&self.centre, self.precisions.as_ref());
@@ -90,7 +94,7 @@ impl Oracle {
             return slot;
         }
         if self.designs.len() < 8 + problem.dimension() {
-            self.designs.push((leader, Design::cold(problem.arms.len(), problem.answers.len())));
+            self.designs.push((leader, Design::starting_at(self.first_weights.clone(), problem.answers.len())));
         } else {
             let oldest = usize::from(self.designs[0].0 == self.favourite);
             self.designs[oldest..].rotate_left(1);

@@ -95,7 +95,11 @@ pub struct Design {
 
 impl Design {
     pub fn cold(arms: usize, directions: usize) -> Self {
-        Self { weights: Vector::uniform(arms), duals: Vector::zeros(directions), upper: f64::INFINITY, lower: 0.0 }
+        Self::starting_at(Vector::uniform(arms), directions)
+    }
+
+    pub fn starting_at(weights: Vector, directions: usize) -> Self {
+        Self { weights, duals: Vector::zeros(directions), upper: f64::INFINITY, lower: 0.0 }
     }
 }
 

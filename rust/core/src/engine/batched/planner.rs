@@ -17,6 +17,10 @@ use crate::random::generic_weight;
 /// The standard errors taken off a margin for a last batch, which every rival could spoil.
 const DOUBT: f64 = 3.0;
 
+/// A new design starts from the counts so far, and this many times as much spread evenly. From even weights alone it
+/// would spread over all arms that serve equally, and lose samples in rounding.
+const EVEN_START: f64 = 0.1;
+
 /// How the margins and the noise to come are guessed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Caution {
@@ -206,6 +210,10 @@ impl Planner {
     ) -> Result<Option<Plan>> {
         let unit = pool.guesses.precisions[pool.guesses.precisions.argmin()];
         self.oracle.precisions = offered_precisions(problem, &pool.guesses.precisions, unit);
+        let (even, total) = (1.0 / pool.tallies.len() as f64, pool.total as f64);
+        for (weight, tally) in self.oracle.first_weights.iter_mut().zip(&pool.tallies) {
+            *weight = (tally.size() + EVEN_START * even * (total + 1.0)) / (total + EVEN_START * (total + 1.0));
+        }
         let accuracy = Accuracy { tolerance: 0.005, iterations: 40, cutoff: cutoff * unit, ..Accuracy::ROUND };
         let accuracy = affordable(problem, accuracy);
         let leader = pairs[0].answer;
