@@ -15,5 +15,5 @@ pub use all_pairs::AllPairs;
 pub use characteristic::{CharacteristicTime, characteristic_time};
 pub use oracle::Oracle;
 pub use pairs::PairDesign;
-pub use rounding::{apportion, top_up};
+pub use rounding::{apportion, exchange_one, top_up};
 pub use solver::{Accuracy, Design, Solver, Target};

@@ -3,7 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::linalg::{Factor, Rows, Vector};
 use crate::model::Request;
+
+/// An exchange must promise to take this share off a variance.
+const LEAST_CUT: f64 = 0.25;
 
 /// Adds `size` pulls to `have`, each to the arm with the fewest pulls for its weight.
 ///
@@ -48,6 +52,24 @@ pub fn apportion(weights: &[f64], have: &[u64], size: u64, point: impl Fn(usize,
     batch
 }
 
+/// Moves a pull from the most pulled arm to an offered one, if that does much for the variance of `direction`.
+/// The arms that rounding keeps may be nearly dependent, and each batch of the plan would then be wasted.
+pub fn exchange_one(arms: &Rows, is_offered: &[bool], direction: &Vector, counts: &mut [u64]) {
+    let mut per_arm = Vector::from_fn(counts.len(), |arm| counts[arm] as f64);
+    // With the ridge, an arm outside the batch's span cuts next to nothing.
+    let (factor, donor) = (Factor::of(arms, &per_arm, 1e-9), per_arm.argmax());
+    let mut solved = Vector::zeros(arms.dimension());
+    factor.norms(arms, &solved, 1.0, &mut per_arm);
+    let (variance, influences) = (factor.solve(direction, &mut solved), arms.projected(&solved));
+    let cuts = Vector::from_fn(counts.len(), |arm| {
+        f64::from(is_offered[arm]) * influences[arm].powi(2) / (1.0 + per_arm[arm])
+    });
+    if counts[donor] > 1 && cuts.largest() > LEAST_CUT * variance {
+        counts[donor] -= 1;
+        counts[cuts.argmax()] += 1;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -56,6 +78,19 @@ mod tests {
     fn small_weights_get_one_pull_and_zero_weights_none() {
         assert_eq!(top_up(&[0.98, 0.0, 0.02], &[0; 3], 5), [(0, 4), (2, 1)]);
         assert_eq!(top_up(&[0.2, 0.5, 0.3], &[0; 3], 2), [(1, 1), (2, 1)]);
+    }
+
+    #[test]
+    fn a_batch_of_near_twins_gets_another_arm() {
+        let table = [[1.0, 0.0], [1.0, 0.001], [0.0, 1.0], [0.0, 2.0]];
+        let arms = Rows::from_fn(4, 2, |arm, row| row.copy_from_slice(&table[arm]));
+        let exchanged = |mut counts: [u64; 4], direction: [f64; 2]| {
+            exchange_one(&arms, &[true, true, true, false], &Vector::from_slice(&direction), &mut counts);
+            counts
+        };
+        assert_eq!(exchanged([5, 4, 0, 0], [1.0, 0.05]), [4, 4, 1, 0]);
+        assert_eq!(exchanged([8, 0, 1, 0], [1.0, 0.05]), [8, 0, 1, 0]);
+        assert_eq!(exchanged([9, 0, 0, 0], [1.0, 0.0]), [9, 0, 0, 0]);
     }
 
     #[test]

@@ -1,9 +1,9 @@
 //! A design for the next batch, and its rounding to whole counts.
 
-use crate::design::{apportion, top_up};
+use crate::design::{apportion, exchange_one, top_up};
 use crate::error::Result;
 use crate::interrupt;
-use crate::linalg::{Span, Vector};
+use crate::linalg::{Factor, Span, Vector};
 use crate::model::{Request, requests};
 use crate::question::Problem;
 use crate::random::phase;
@@ -98,6 +98,10 @@ impl Plan {
         }
         let have: Vec<u64> = (0..arms.len()).map(|arm| essential[arm] + earlier.get(arm).unwrap_or(&0)).collect();
         top_up(&kept, &have, size - due).into_iter().for_each(|(arm, count)| essential[arm] += count);
+        if !arms.is_diagonal() {
+            interrupt::spend(Factor::work(arms, arms))?;
+            exchange_one(arms, &problem.is_offered, &self.probe, &mut essential);
+        }
         Ok(requests(&essential))
     }
 
