@@ -6,8 +6,8 @@ use std::collections::BinaryHeap;
 use crate::linalg::{Factor, Rows, Vector};
 use crate::model::Request;
 
-/// An exchange must promise to take this share off a variance.
-const LEAST_CUT: f64 = 0.25;
+/// An exchange must promise more than this share off a variance, which a second pull of an arm can never take.
+const LEAST_CUT: f64 = 0.5;
 
 /// Adds `size` pulls to `have`, each to the arm with the fewest pulls for its weight.
 ///
