@@ -359,3 +359,31 @@ def test_a_load_that_skips_the_scout_finds_what_running_it_would(tmp_path, later
         for it in (experiment, noted, fast.Experiment.load(path))
     ]
     assert states[0] == states[1] == states[2]
+
+
+@pytest.mark.parametrize("change", ["none", "extend", "retire", "correct"])
+@pytest.mark.parametrize("exact_model", [True, False])
+def test_a_load_that_recalls_a_budgets_aims_finds_what_working_them_out_would(tmp_path, exact_model, change):
+    instance, rng, path = fast.instances.factorial([3, 4]), np.random.default_rng(0), tmp_path / "e.json"
+    experiment = fast.Experiment(
+        instance.arms, 0.001, 1e-6, fast.Gaussian(4), max_samples=3000, exact_model=exact_model, seed=0
+    )
+    for batch in range(14):
+        experiment.tell(arms := experiment.ask(100).arms, rng.normal(instance.arms[arms] @ instance.mu, 4))
+        if batch == 5 and change == "extend":
+            experiment.extend(4000)
+        elif batch == 5 and change == "retire":
+            experiment.retire(3)
+        elif batch == 5 and change == "correct":
+            experiment.correct(experiment.to_frame().head(1).assign(value=9.0))
+    experiment.save(path)
+    noted, file = fast.Experiment.load(path), json.loads(path.read_text())
+    assert any(event["surveyed"]["extra"] > 0 for event in file["log"] if "surveyed" in event)
+    # A correction names its value by the number of an event, so the notes are made void and not removed.
+    void = {"surveyed": {"samples": 0, "room": 0, "extra": 0}}
+    path.write_text(json.dumps(file | {"log": [void if "surveyed" in event else event for event in file["log"]]}))
+    states = [
+        (it.result().evidence, it.result().certified_eps, it.ask().counts.tolist())
+        for it in (experiment, noted, fast.Experiment.load(path))
+    ]
+    assert states[0] == states[1] == states[2]

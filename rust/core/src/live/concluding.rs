@@ -60,6 +60,11 @@ impl Experiment {
                 {
                     self.apply(Event::Scouted(dismissal))?;
                 }
+                if let AnyEngine::Batched(engine) = &self.engine
+                    && let Some(survey) = engine.survey()
+                {
+                    self.apply(Event::Surveyed(survey))?;
+                }
                 // The ε that is certified when the budget ends must have passed the check on all the data.
                 self.conclude(check_is_due || self.status() == Status::Budget)?;
                 let has_doubled = self.absorbed.leading_zeros() < before.leading_zeros();

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Totals;
-use crate::engine::Dismissal;
+use crate::engine::{Dismissal, Survey};
 use crate::model::{Features, Request, Row};
 use crate::noise::NoiseConfig;
 
@@ -79,6 +79,8 @@ pub enum Event {
     },
     /// What a replay would find anyway, noted so that it need not run the scout.
     Scouted(Dismissal),
+    /// The same for what a budget could reach, which would need the evidence after every batch.
+    Surveyed(Survey),
     End(Ending),
 }
 

@@ -192,7 +192,7 @@ impl Experiment {
                 self.ledger.add(&reply, origin(*fixed_design))
             }
             // The replay has read these beforehand.
-            Event::Correct(_) | Event::Scouted(_) => {}
+            Event::Correct(_) | Event::Scouted(_) | Event::Surveyed(_) => {}
             Event::Retire(retired) => self.narrow(*retired)?,
             Event::AddOptions { features, noise } => self.widen(features, noise)?,
             Event::Model { features, noise, exact_model } => self.remodel(features, noise, *exact_model)?,

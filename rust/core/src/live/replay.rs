@@ -7,6 +7,7 @@ use super::items::Cells;
 use super::ledger::Ledger;
 use super::{Experiment, Setup};
 use crate::algorithm::AnyEngine;
+use crate::engine::Batched;
 use crate::error::{Error, Result, require};
 use crate::evidence::checks::{Landings, ModelCheck};
 use crate::interrupt;
@@ -79,11 +80,8 @@ impl Experiment {
             problem,
             setup,
         };
-        let is_change =
-            |event: &&Event| matches!(event, Event::AddOptions { .. } | Event::Model { .. } | Event::Restart);
-        if let (AnyEngine::Batched(engine), None) = (&mut experiment.engine, last_correction) {
-            let mut early = log.iter().take_while(|event| !is_change(event));
-            engine.dismissal = early.find_map(|event| if let Event::Scouted(it) = event { Some(*it) } else { None });
+        if let AnyEngine::Batched(engine) = &mut experiment.engine {
+            take_notes(engine, &log, last_correction);
         }
         let plans =
             log.iter().filter(|it| matches!(it, Event::Ask { continues: false, .. } | Event::AskShares { .. })).count()
@@ -121,5 +119,17 @@ impl Experiment {
         let AnyEngine::Batched(engine) = &mut self.engine else { return Ok(()) };
         self.has_whole_trace &= !is_hurried;
         engine.hurry(is_hurried, stop)
+    }
+}
+
+/// Hands over what the log has noted to spare a replay work. A note is void once the data or the problem change.
+fn take_notes(engine: &mut Batched, log: &[Event], last_correction: Option<usize>) {
+    let is_change = |event: &&Event| matches!(event, Event::AddOptions { .. } | Event::Model { .. } | Event::Restart);
+    for (number, event) in log.iter().take_while(|event| !is_change(event)).enumerate() {
+        match *event {
+            Event::Scouted(dismissal) if last_correction.is_none() => _ = engine.dismissal.get_or_insert(dismissal),
+            Event::Surveyed(survey) if last_correction < Some(number) => engine.logged_surveys.push(survey),
+            _ => {}
+        }
     }
 }

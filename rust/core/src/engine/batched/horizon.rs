@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Batched;
 use super::reserve::Horizon;
 use crate::error::Result;
@@ -11,8 +13,19 @@ use crate::question::Problem;
 /// The bets so far, replayed at an ε that is within reach. The pool's goal is then at that ε too.
 #[derive(Clone)]
 pub struct Aim {
+    /// What is added to ε.
+    extra: f64,
     pub claim: OpenClaim,
     pub rounds: Option<Rounds>,
+}
+
+/// What was added to ε, if anything, after so many samples and with so many left.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Survey {
+    samples: u64,
+    room: u64,
+    extra: f64,
 }
 
 impl Batched {
@@ -22,24 +35,66 @@ impl Batched {
         self.budget.into_iter().chain(plates).min().map(|most| most.saturating_sub(self.pool.total))
     }
 
-    pub(super) fn take_aim(&mut self) -> Result<()> {
-        let (problem, scale) = (Arc::clone(&self.problem), 1.0 / self.pool.spread);
-        let may_aim = !self.pool.candidates.is_empty() && !problem.goal.is_multiplicative();
+    /// `None` if no budget is fixed.
+    pub fn survey(&self) -> Option<Survey> {
+        Some(Survey {
+            samples: self.pool.total,
+            room: self.room()?,
+            extra: self.aim.as_ref().map_or(0.0, |aim| aim.extra),
+        })
+    }
+
+    /// Takes the aim that the log has for this point, which needs no claims. Returns false if it should have one.
+    pub(super) fn recall_aim(&mut self) -> Result<bool> {
+        let Some(Survey { samples, room, .. }) = self.survey() else {
+            self.aim = None;
+            return Ok(true);
+        };
+        let later = &self.logged_surveys[self.logged_surveys.partition_point(|it| it.samples < samples)..];
+        let Some(&Survey { extra, .. }) = later.first().filter(|it| (it.samples, it.room) == (samples, room)) else {
+            return Ok(false);
+        };
+        if self.drop_aim() && extra > 0.0 {
+            let (aimed, rounds) = self.eased(extra)?;
+            self.set_aim(&aimed, Aim { extra, claim: OpenClaim::new(self.pool.candidates[0].claim.clone()), rounds });
+        }
+        Ok(true)
+    }
+
+    /// Returns whether another may be taken.
+    fn drop_aim(&mut self) -> bool {
+        let may_aim = !self.pool.candidates.is_empty() && !self.problem.goal.is_multiplicative();
         self.aim = None;
-        if !may_aim {
+        if may_aim {
+            self.pool.goal = self.problem.goal.scaled(1.0 / self.pool.spread);
+        }
+        may_aim
+    }
+
+    fn set_aim(&mut self, aimed: &Problem, aim: Aim) {
+        (self.pool.goal, self.aim) = (aimed.goal.scaled(1.0 / self.pool.spread), Some(aim));
+    }
+
+    /// The problem with `extra` added to ε, and the test for few batches on it.
+    fn eased(&self, extra: f64) -> Result<(Arc<Problem>, Option<Rounds>)> {
+        let goal = self.problem.goal.with_eps(self.problem.goal.eps() + extra);
+        let aimed = Arc::new(Problem { goal, ..(*self.problem).clone() });
+        let rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(&aimed, false)).transpose()?;
+        Ok((aimed, rounds))
+    }
+
+    pub(super) fn take_aim(&mut self) -> Result<()> {
+        if !self.drop_aim() {
             return Ok(());
         }
-        self.pool.goal = problem.goal.scaled(scale);
+        let problem = Arc::clone(&self.problem);
         let Some(room) = self.room().filter(|&room| room > 0) else { return Ok(()) };
         let each = (room + self.pool.total) as f64 / problem.arms.len() as f64;
         if problem.formula().is_some() && each < self.config.tuning.thin_count {
             return Ok(());
         }
-        let surveyor = self.surveyor.get_or_insert_with(|| {
-            let mut planner = self.planner.clone();
-            planner.forget();
-            planner
-        });
+        let surveyor = self.surveyor.get_or_insert_with(|| self.planner.clone());
+        surveyor.forget();
         let Some(lack) = surveyor.within(&problem, &self.pool, &self.claims[0], room as f64)? else {
             return Ok(());
         };
@@ -49,9 +104,7 @@ impl Batched {
         }
         for share in [1.0, 0.7, 0.4] {
             let extra = self.config.tuning.aim * share * lack * self.pool.spread * problem.unit;
-            let aimed =
-                Arc::new(Problem { goal: problem.goal.with_eps(problem.goal.eps() + extra), ..(*problem).clone() });
-            let rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(&aimed, false)).transpose()?;
+            let (aimed, rounds) = self.eased(extra)?;
             let claim = match &rounds {
                 Some(rounds) => rounds.open(self.pool.candidates[0].answer),
                 None => {
@@ -59,7 +112,7 @@ impl Batched {
                 }
             };
             if !claim.open.is_empty() {
-                (self.pool.goal, self.aim) = (aimed.goal.scaled(scale), Some(Aim { claim, rounds }));
+                self.set_aim(&aimed, Aim { extra, claim, rounds });
                 break;
             }
         }

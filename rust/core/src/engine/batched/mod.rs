@@ -24,6 +24,7 @@ use crate::model::{Origin, Outstanding, Request, Sample, count_of, merge, size_o
 use crate::question::{Claim, Pair, Problem};
 use crate::random::generic_weight;
 use horizon::Aim;
+pub use horizon::Survey;
 use plan::Plan;
 use planner::{Caution, Planner, least_size, waits};
 use pool::Pool;
@@ -95,7 +96,7 @@ pub struct Batched {
     /// Those of the pool's candidates first, in its order.
     claims: Vec<OpenClaim>,
     planner: Planner,
-    /// A second planner, for what the stakes rest on, so that they follow from the data alone.
+    /// A second planner, for what the stakes rest on. It keeps no design, so they follow from the data alone.
     surveyor: Option<Planner>,
     /// Kept until the data change.
     plan: Option<(Caution, Arc<Plan>)>,
@@ -111,6 +112,8 @@ pub struct Batched {
     is_hurried: bool,
     /// A claim that a log shows to be settled. Neither it nor the candidates after it need be scored again.
     logged_stop: Option<Claim>,
+    /// Those of a log that is replayed, in order. They hold until the problem changes.
+    pub logged_surveys: Vec<Survey>,
 }
 
 /// The test for few batches, if it applies.
@@ -147,6 +150,7 @@ impl Batched {
             dismissal: None,
             is_hurried: false,
             logged_stop: None,
+            logged_surveys: Vec::new(),
             problem: Arc::clone(problem),
         };
         engine.review()?;
@@ -210,7 +214,7 @@ impl Batched {
         (self.planner, self.book) = (Planner::new(problem, self.config.tuning)?, self.book.moved_to(problem, false));
         self.rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(problem, false)).transpose()?;
         (self.problem, self.claims, self.scout, self.surveyor) = (Arc::clone(problem), Vec::new(), None, None);
-        self.logged_stop = None;
+        (self.logged_stop, self.logged_surveys) = (None, Vec::new());
         self.pool.revise(problem)?;
         self.review()
     }
@@ -331,8 +335,8 @@ impl Batched {
     /// Works out all that follows from the bets and the pool.
     fn review(&mut self) -> Result<()> {
         (self.plan, self.ending) = (None, None);
-        if self.is_hurried && self.room().is_none() {
-            (self.claims, self.verdict, self.aim) = (Vec::new(), None, None);
+        if self.is_hurried && self.recall_aim()? {
+            (self.claims, self.verdict) = (Vec::new(), None);
             return Ok(());
         }
         self.update_claims()?;
