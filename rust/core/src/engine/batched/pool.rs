@@ -13,6 +13,8 @@ use crate::ranking::keep_highest;
 /// Of this many answers with the best means, the [`CANDIDATES`] with the highest GLR are followed.
 const SCOUTED: usize = 6;
 const CANDIDATES: usize = 3;
+/// The variances of so many of a claim's answers are found in bulk and kept.
+const SCANNED: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Candidate {
@@ -21,8 +23,6 @@ pub struct Candidate {
     /// Its cheapest comparison, and that cost.
     pub hardest: Pair,
     pub glr: f64,
-    /// The pooled variance of each plain comparison of `answer`.
-    variances: Vector,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +45,8 @@ pub struct Pool {
     pub candidates: Vec<Candidate>,
     /// The variances of the greedy answer's differences from the others.
     pub gap_variances: Vector,
+    /// Answers that the candidates choose, each with the variances of its plain comparisons.
+    scans: Vec<(usize, Vector)>,
     /// The pooled design, and its weights.
     factor: Factor,
     pub information: Vector,
@@ -76,6 +78,7 @@ impl Pool {
             goal: problem.goal.scaled(f64::from(problem.noise.tails() != Tails::Unscaled)),
             greedy: 0,
             candidates: Vec::new(),
+            scans: Vec::new(),
             gap_variances: Vector::zeros(problem.answers.len()),
         }
     }
@@ -96,12 +99,16 @@ impl Pool {
 
     /// The pooled standard error of a margin. `direction` is room to work in.
     pub fn error(&self, problem: &Problem, pair: Pair, direction: &mut Direction) -> f64 {
-        let known = self.candidates.iter().find(|it| it.answer == pair.answer && pair.is_plain());
-        let variance = known.map(|it| it.variances[pair.rival]).unwrap_or_else(|| {
+        let known = self.scan_of(pair.answer).filter(|_| pair.is_plain());
+        let variance = known.map(|variances| variances[pair.rival]).unwrap_or_else(|| {
             direction.set(problem, problem.goal.margin_of(pair).terms);
             direction.variance(problem, &self.factor, &self.information)
         });
         variance.sqrt()
+    }
+
+    fn scan_of(&self, answer: usize) -> Option<&Vector> {
+        self.scans.iter().find(|it| it.0 == answer).map(|it| &it.1)
     }
 
     /// The variances of the plain comparisons of `answer`. If they are differences, they follow from the greedy
@@ -183,7 +190,7 @@ impl Pool {
         };
         self.goal = problem.goal.scaled(scale);
         if !is_known || scale == 0.0 {
-            self.candidates.clear();
+            (self.candidates, self.scans) = (Vec::new(), Vec::new());
             return Ok(());
         }
         let (squares, freedom) = residual.unwrap_or((0.0, (self.total as f64 - problem.dimension() as f64).max(0.0)));
@@ -234,11 +241,15 @@ impl Pool {
                 claims.push((answer, claim));
             }
         }
-        self.candidates.clear();
+        self.scans.clear();
+        for &answer in claims.iter().flat_map(|(answer, claim)| claim.0.iter().take(SCANNED).chain([answer])) {
+            if self.scan_of(answer).is_none() {
+                self.scans.push((answer, self.solve_variances(problem, answer)));
+            }
+        }
         let assess = |(answer, claim): (usize, Claim)| {
-            let variances = self.solve_variances(problem, answer);
-            let (hardest, glr) = if problem.question.is_best() {
-                let (rival, glr) = self.goal.cheapest(answer, &self.means, &variances);
+            let (hardest, glr) = if let Some(variances) = self.scan_of(answer).filter(|_| problem.question.is_best()) {
+                let (rival, glr) = self.goal.cheapest(answer, &self.means, variances);
                 (Pair::new(answer, rival), glr)
             } else {
                 let mut direction = Direction::default();
@@ -250,10 +261,12 @@ impl Pool {
                     .min_by(|left, right| left.1.total_cmp(&right.1))
                     .unwrap_or((Pair::new(answer, answer), f64::INFINITY))
             };
-            Candidate { answer, claim, hardest, glr, variances }
+            Candidate { answer, claim, hardest, glr }
         };
         self.candidates = claims.into_iter().map(assess).collect();
         self.candidates.sort_by(|left, right| right.glr.total_cmp(&left.glr));
         self.candidates.truncate(CANDIDATES);
+        self.scans
+            .retain(|(answer, _)| self.candidates.iter().any(|it| it.answer == *answer || it.claim.0.contains(answer)));
     }
 }
