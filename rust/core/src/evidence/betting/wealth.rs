@@ -51,9 +51,8 @@ pub fn bounded_factor(margin: f64, score: f64, Risk { penalty, reach, .. }: Risk
 #[inline(always)]
 fn sphere_curvature<S: Simd>(squared: f64x8<S>, dimensions: f64) -> f64x8<S> {
     let base = dimensions / 2.0 + 1.0;
-    let ratio = (squared.mul_add(dimensions, base * base).sqrt() + base).recip() * dimensions;
-    let half_rise = ratio * squared * 0.5;
-    ratio * (half_rise + base) / (half_rise + dimensions)
+    let (root, half) = (squared.mul_add(dimensions, base * base).sqrt() + base, squared * 0.5);
+    half.mul_add(dimensions, root * base) / (root * (half + root))
 }
 
 /// The margins that a deposit should favour.
