@@ -114,6 +114,10 @@ impl BestResponse {
             arms.project_beside(cpu, &self.solved, &mut self.shifts, beside);
         }
         (self.pair, self.hint) = ((estimator.id(leader), estimator.id(rival)), rival);
+        // A small problem has no shortlist.
+        if const { C::IS_SMALL } {
+            return Some((reach, &self.shifts));
+        }
         let variance = |direction: &Vector| rounding * self.factor.solve(direction, &mut self.centre);
         let outsiders = estimator.outsiders_under(goal, leader, &mut self.direction, variance);
         let holds = outsiders.is_none_or(|it| self.factor.exceeds(rounding * it.eigenvalue_to_beat(cost)));
