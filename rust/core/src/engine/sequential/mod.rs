@@ -188,16 +188,14 @@ impl Engine for Sequential {
             return Ok(());
         }
         if self.ready {
-            self.state.estimator.observe(&self.problem, samples, self.workspace.prepared.as_deref_mut());
-            return self.review(false);
+            return self.take(samples);
         }
         samples.iter().for_each(|sample| self.state.estimator.count(sample));
         self.ready = self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
         if !self.ready {
             return Ok(());
         }
-        self.state.estimator.refresh(&self.problem);
-        self.review(true)
+        self.open()
     }
 
     fn pull_singly(&mut self, most: u64, laws: &[Law], random: &mut Random) -> Result<u64> {

@@ -19,8 +19,7 @@ impl Sequential {
         for pulls in 1..most + 1 {
             let arm = self.state.decide(&self.problem, &mut *self.rule, None, &mut self.workspace)?;
             let sample = Sample { arm, tally: laws[arm].measure(1, random) };
-            self.state.estimator.observe_in(cpu, &self.problem, &[sample], self.workspace.prepared.as_deref_mut());
-            self.review_in(cpu, false)?;
+            self.take_in(cpu, &[sample])?;
             if self.verdict.is_some() {
                 return Ok(pulls);
             }
@@ -28,11 +27,23 @@ impl Sequential {
         Ok(most)
     }
 
-    /// Recommends and tests, as far as the schedule has them due.
-    pub(super) fn review(&mut self, is_first: bool) -> Result<()> {
-        vectorized!(simd => self.review_in(simd, is_first))
+    pub(super) fn take(&mut self, samples: &[Sample]) -> Result<()> {
+        specialized!(self.state.estimator.size, cpu => self.take_in(cpu, samples))
     }
 
+    #[inline(always)]
+    fn take_in<C: Cpu>(&mut self, cpu: C, samples: &[Sample]) -> Result<()> {
+        self.state.estimator.observe_in(cpu, &self.problem, samples, self.workspace.prepared.as_deref_mut());
+        self.review_in(cpu, false)
+    }
+
+    /// The first fit and review, once the opening is in.
+    pub(super) fn open(&mut self) -> Result<()> {
+        self.state.estimator.refresh(&self.problem);
+        vectorized!(simd => self.review_in(simd, true))
+    }
+
+    /// Recommends and tests, as far as the schedule has them due.
     #[inline(always)]
     fn review_in<C: Cpu>(&mut self, cpu: C, is_first: bool) -> Result<()> {
         let (due, tested) = self.schedule.as_mut().map_or((true, true), |schedule| {
