@@ -209,8 +209,8 @@ impl Estimator {
     }
 
     /// Takes new samples into a fit that already exists.
-    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample], prepared: Option<&mut PreparedStep>) {
-        vectorized!(simd => self.observe_in(simd, geometry, samples, prepared));
+    pub fn observe(&mut self, geometry: &Geometry, samples: &[Sample]) {
+        vectorized!(simd => self.observe_in(simd, geometry, samples, None));
     }
 
     #[inline(always)]
@@ -252,7 +252,7 @@ impl Estimator {
             arm,
             tally: Tally::new(count, self.arms.means[arm] / geometry.inverse_scales[arm], 0.0),
         }));
-        self.observe(geometry, scratch, None);
+        self.observe(geometry, scratch);
     }
 
     /// The Sherman-Morrison step.

@@ -50,15 +50,21 @@ impl Sequential {
             let due = schedule.is_due(self.state.estimator.total, &mut self.workspace.random);
             (due, due || schedule.update == Update::Sticky)
         });
-        self.state.recommend_in(cpu, &self.problem, !due && !is_first)?;
-        if self.stopping != Stopping::Glr {
-            self.judge()?;
-            if self.stopping != Stopping::ConstrainedGlr {
-                return Ok(());
-            }
+        self.recommend_in(cpu, !due && !is_first)?;
+        if matches!(self.stopping, Stopping::Original { .. }) {
+            return Ok(());
         }
         let passes = tested && self.state.recommender.standing.evidence > self.threshold_floor && self.confirm()?;
         self.verdict = passes.then(|| Claim(vec![self.state.standing().leader.0]));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn recommend_in<C: Cpu>(&mut self, cpu: C, keep: bool) -> Result<()> {
+        self.state.recommend_in(cpu, &self.problem, keep)?;
+        if self.stopping != Stopping::Glr {
+            self.judge()?;
+        }
         Ok(())
     }
 
@@ -79,10 +85,7 @@ impl Sequential {
             return Ok(false);
         }
         self.state.estimator.refresh(&self.problem);
-        self.state.recommend(&self.problem, true)?;
-        if self.stopping != Stopping::Glr {
-            self.judge()?;
-        }
+        vectorized!(simd => self.recommend_in(simd, true))?;
         Ok(self.state.recommender.standing.evidence > self.workspace.threshold.value(&self.state.estimator))
     }
 }

@@ -82,7 +82,7 @@ impl Rule for XyAdaptive {
         if opening {
             design.count(&sample);
         } else {
-            design.observe(view.problem, &[sample], None);
+            design.observe(view.problem, &[sample]);
         }
         if design.total == arms {
             design.refresh(view.problem);
