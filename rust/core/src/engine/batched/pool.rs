@@ -242,7 +242,9 @@ impl Pool {
             }
         }
         self.scans.clear();
-        for &answer in claims.iter().flat_map(|(answer, claim)| claim.0.iter().take(SCANNED).chain([answer])) {
+        // No comparison with a fixed level is plain.
+        let scanned = if problem.question.level().is_some() { 0 } else { SCANNED };
+        for &answer in claims.iter().flat_map(|(answer, claim)| claim.0.iter().take(scanned).chain([answer])) {
             if self.scan_of(answer).is_none() {
                 self.scans.push((answer, self.solve_variances(problem, answer)));
             }
