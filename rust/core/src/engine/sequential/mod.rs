@@ -33,7 +33,7 @@ pub use estimator::{Estimator, Tracked};
 pub use outside::{Field, Outside};
 pub use recommend::Recommend;
 pub use rule::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Standing, Stopping, View};
-pub use rules::RuleConfig;
+pub use rules::{AnyRule, RuleConfig};
 pub use schedule::{Grid, Schedule, Update};
 pub use speedups::Id;
 use speedups::PreparedStep;
@@ -60,7 +60,7 @@ pub struct Sequential {
     /// An earlier value of the threshold. A GLR below it needs no fresh one.
     threshold_floor: f64,
     schedule: Option<Schedule>,
-    rule: Box<dyn Rule>,
+    rule: AnyRule,
     stopping: Stopping,
     verdict: Option<Claim>,
 }
@@ -68,7 +68,7 @@ pub struct Sequential {
 impl Sequential {
     pub fn new(
         problem: &Arc<Problem>,
-        rule: Box<dyn Rule>,
+        rule: AnyRule,
         start: Start,
         threshold: &ThresholdConfig,
         recommend: Recommend,

@@ -1,6 +1,6 @@
 //! A round after the opening: the pull, the new recommendation and the stopping test.
 
-use super::{Judgement, Sequential, Stopping, Update};
+use super::{AnyRule, Judgement, Sequential, Stopping, Update};
 use crate::error::Result;
 use crate::linalg::simd::*;
 use crate::model::{Law, Sample};
@@ -17,9 +17,23 @@ impl Sequential {
     #[inline(always)]
     fn simulate_in<C: Cpu>(&mut self, cpu: C, most: u64, laws: &[Law], random: &mut Random) -> Result<u64> {
         for pulls in 1..most + 1 {
-            let arm = self.state.decide(&self.problem, &mut *self.rule, None, &mut self.workspace)?;
-            let sample = Sample { arm, tally: laws[arm].measure(1, random) };
-            self.take_in(cpu, &[sample])?;
+            let begun = match &mut self.rule {
+                AnyRule::LeBai(rule) if const { C::IS_SMALL } => {
+                    let leader = self.state.recommender.standing.leader;
+                    rule.begin(cpu, &mut self.state.view(&self.problem, None, &mut self.workspace), leader)
+                }
+                _ => None,
+            };
+            let arm = match begun {
+                Some((arm, _)) => arm,
+                None => self.state.decide(&self.problem, &mut *self.rule, None, &mut self.workspace)?,
+            };
+            self.observe_in(cpu, &[Sample { arm, tally: laws[arm].measure(1, random) }]);
+            // Each half of the learner's step is a chain of waits, which the engine's work after it fills.
+            if let (AnyRule::LeBai(rule), Some((_, raised))) = (&mut self.rule, begun) {
+                rule.finish(cpu, raised);
+            }
+            self.review_in(cpu, false)?;
             if self.verdict.is_some() {
                 return Ok(pulls);
             }
@@ -28,13 +42,15 @@ impl Sequential {
     }
 
     pub(super) fn take(&mut self, samples: &[Sample]) -> Result<()> {
-        specialized!(self.state.estimator.size, cpu => self.take_in(cpu, samples))
+        specialized!(self.state.estimator.size, cpu => {
+            self.observe_in(cpu, samples);
+            self.review_in(cpu, false)
+        })
     }
 
     #[inline(always)]
-    fn take_in<C: Cpu>(&mut self, cpu: C, samples: &[Sample]) -> Result<()> {
+    fn observe_in<C: Cpu>(&mut self, cpu: C, samples: &[Sample]) {
         self.state.estimator.observe_in(cpu, &self.problem, samples, self.workspace.prepared.as_deref_mut());
-        self.review_in(cpu, false)
     }
 
     /// The first fit and review, once the opening is in.

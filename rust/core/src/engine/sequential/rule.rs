@@ -3,7 +3,7 @@
 use dyn_clone::DynClone;
 
 use super::speedups::PreparedStep;
-use super::{Estimator, Id, Schedule};
+use super::{AnyRule, Estimator, Id, Schedule};
 use crate::error::Result;
 use crate::evidence::threshold::Threshold;
 use crate::linalg::Vector;
@@ -90,6 +90,13 @@ pub trait Rule: DynClone + Send + Sync {
 
     fn trace(&self) -> RuleTrace<'_> {
         (None, None)
+    }
+
+    fn boxed(self) -> AnyRule
+    where
+        Self: Sized + 'static,
+    {
+        AnyRule::Other(Box::new(self))
     }
 }
 

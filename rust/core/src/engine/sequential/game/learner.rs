@@ -29,6 +29,17 @@ pub struct AdaHedge {
     pub total: f64,
 }
 
+/// What the first half of a feed hands to the second.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Raised {
+    /// What was taken off every sum, and the largest that is left.
+    shift: f64,
+    most: f64,
+    /// The factor by which the total weight grew.
+    growth: f64,
+}
+
 impl AdaHedge {
     pub fn new(experts: usize) -> Self {
         let mut gains = Vector::zeros(experts);
@@ -55,6 +66,13 @@ impl AdaHedge {
     /// `gains` gives one block at a time, which spares a trip through memory. Its padding too must be finite.
     #[inline(always)]
     pub fn feed_in<C: Cpu>(&mut self, cpu: C, gains: impl Fn(usize) -> C::Lanes) {
+        let raised = self.raise_in(cpu, gains);
+        self.settle_in(cpu, raised);
+    }
+
+    /// The first half of [`Self::feed_in`]: the weights take in the gains at the old η.
+    #[inline(always)]
+    pub fn raise_in<C: Cpu>(&mut self, cpu: C, gains: impl Fn(usize) -> C::Lanes) -> Raised {
         let (rate, inverse_total) = (self.rate, 1.0 / self.total);
         let (sums, weights) = (self.gains.part_mut(cpu), self.weights.part_mut(cpu));
         // Taking off the last round's mean gain keeps the mixture near its old value, with no wait for a maximum.
@@ -79,8 +97,14 @@ impl AdaHedge {
             mixed += weight.load(cpu);
         }
         self.earned = earned.reduce_sum() * inverse_total;
-        let gap = (self.gap + (shift - self.earned))
-            + ln(cpu, mixed.reduce_sum() * inverse_total) * (self.gap * self.inverse_log);
+        Raised { shift, most, growth: mixed.reduce_sum() * inverse_total }
+    }
+
+    /// The second half: Δ grows, and the weights move to the new η.
+    #[inline(always)]
+    pub fn settle_in<C: Cpu>(&mut self, cpu: C, Raised { shift, most, growth }: Raised) {
+        let (rate, sums, weights) = (self.rate, self.gains.part(cpu), self.weights.part_mut(cpu));
+        let gap = (self.gap + (shift - self.earned)) + ln(cpu, growth) * (self.gap * self.inverse_log);
         self.gap = if gap > self.gap { gap } else { self.gap };
         let lowered = if self.gap > 1.0 / INFINITE_RATE { self.log_experts / self.gap } else { INFINITE_RATE };
         let is_slight = rate - lowered < SLIGHT * lowered;

@@ -4,7 +4,7 @@ mod learner;
 mod response;
 mod tracker;
 
-pub use learner::AdaHedge;
+pub use learner::{AdaHedge, Raised};
 pub use response::{BestResponse, Weights};
 pub use tracker::{Tracker, Tracking};
 

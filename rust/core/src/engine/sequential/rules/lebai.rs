@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::design::{Accuracy, Oracle};
-use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Tracker, Tracking, Weights};
-use crate::engine::sequential::{Choice, Context, Grid, Needs, Rule, RuleTrace, Schedule, Update, View};
+use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Raised, Tracker, Tracking, Weights};
+use crate::engine::sequential::{AnyRule, Choice, Context, Grid, Needs, Rule, RuleTrace, Schedule, Update, View};
 use crate::error::{Result, require};
 use crate::evidence::threshold::kaufmann_koolen;
 use crate::linalg::simd::*;
@@ -87,6 +87,14 @@ impl LeBai {
     /// One round of the game against the closest alternative to `leader`.
     #[inline(always)]
     fn play<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> Choice {
+        let Some((arm, raised)) = self.begin(cpu, view, leader) else { return Choice::LongerShortlist };
+        self.finish(cpu, raised);
+        Choice::Pull(arm)
+    }
+
+    /// All of [`Self::play`] that needs the view. `None` if the shortlist is too short.
+    #[inline(always)]
+    pub fn begin<C: Cpu>(&mut self, cpu: C, view: &mut View, leader: usize) -> Option<(usize, Raised)> {
         let (problem, estimator) = (view.problem, view.estimator);
         let round = estimator.round();
         let optimism = match self.options.bonus {
@@ -103,13 +111,10 @@ impl LeBai {
         let design = Weights { weights, total, floor: floor * total };
         let arm = self.tracker.propose_in(cpu, estimator, weights, (1.0 - forced) * (1.0 / total), forced * self.even);
         let next = view.prepared.as_deref_mut().map(|prepared| (arm, prepared));
-        let Some((reach, shifts)) = self.response.respond_in(cpu, estimator, &problem.goal, leader, design, next)
-        else {
-            return Choice::LongerShortlist;
-        };
+        let (reach, shifts) = self.response.respond_in(cpu, estimator, &problem.goal, leader, design, next)?;
         self.tracker.accept();
         let (shifts, norms, cap) = (shifts.part(cpu), estimator.arms.norms.part(cpu), self.cap);
-        self.learner.feed_in(
+        let raised = self.learner.raise_in(
             cpu,
             #[inline(always)]
             |block| {
@@ -118,7 +123,12 @@ impl LeBai {
                 optimistic * (optimistic * (1.0 - forced))
             },
         );
-        Choice::Pull(arm)
+        Some((arm, raised))
+    }
+
+    #[inline(always)]
+    pub fn finish<C: Cpu>(&mut self, cpu: C, raised: Raised) {
+        self.learner.settle_in(cpu, raised);
     }
 
     #[inline(always)]
@@ -147,6 +157,10 @@ impl Rule for LeBai {
             return self.play_furthest(view);
         }
         Ok(self.play_against(view, view.standing.leader))
+    }
+
+    fn boxed(self) -> AnyRule {
+        if self.oracle.is_some() { AnyRule::Other(Box::new(self)) } else { AnyRule::LeBai(Box::new(self)) }
     }
 
     fn needs(&self) -> Needs {

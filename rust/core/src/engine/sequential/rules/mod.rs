@@ -1,5 +1,7 @@
 //! The sampling rules. A new one is a file with `Config::rule`, and a line in `register!` below.
 
+use std::ops::{Deref, DerefMut};
+
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Rule};
@@ -17,9 +19,9 @@ macro_rules! register {
         }
 
         impl RuleConfig {
-            pub fn rule(&self, problem: &Problem, true_means: Option<&Vector>) -> Result<Box<dyn Rule>> {
+            pub fn rule(&self, problem: &Problem, true_means: Option<&Vector>) -> Result<AnyRule> {
                 match self {
-                    $(Self::$variant(options) => Ok(Box::new(options.rule(&Context { problem, true_means })?)),)*
+                    $(Self::$variant(options) => Ok(options.rule(&Context { problem, true_means })?.boxed()),)*
                 }
             }
         }
@@ -45,4 +47,34 @@ register! {
     "lingame-c" => LinGameC in lingame_c,
     "lin-ttts" => LinTtts in lin_ttts,
     "own" => Own in own,
+}
+
+/// A rule, as the engine holds it.
+#[derive(Clone)]
+pub enum AnyRule {
+    /// LεBAI on the recommended leader keeps its type, so that a small round is compiled as one piece with the engine's.
+    LeBai(Box<lebai::LeBai>),
+    Other(Box<dyn Rule>),
+}
+
+impl Deref for AnyRule {
+    type Target = dyn Rule;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::LeBai(rule) => &**rule,
+            Self::Other(rule) => &**rule,
+        }
+    }
+}
+
+impl DerefMut for AnyRule {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::LeBai(rule) => &mut **rule,
+            Self::Other(rule) => &mut **rule,
+        }
+    }
 }
