@@ -67,8 +67,10 @@ pub fn picked_triangle<C: Cpu, V: Stretch<C::Simd, Element: Precision>>(
         // Four rows at a time, since the root of a vector takes no longer than that of a number.
         let (quads, _) = picker.list[first..][..len.next_multiple_of(QUAD)].as_chunks::<QUAD>();
         for (quad, out) in quads.iter().zip(scaled.chunks_exact_mut(QUAD * stride)) {
-            let roots = f64x4::simd_from(simd, quad.map(|index| flat(weights)[index as usize])).sqrt() * lift;
-            let group = quad.map(|index| &rows[index as usize * stride..][..used]);
+            let (mut group, mut own) = ([rows; QUAD], [0.0; QUAD]);
+            unrolled!(n < QUAD => own[n] = flat(weights)[quad[n] as usize]);
+            unrolled!(n < QUAD => group[n] = &rows[quad[n] as usize * stride..][..used]);
+            let roots = f64x4::simd_from(simd, own).sqrt() * lift;
             for at in 0..used / V::LEN {
                 unrolled!(n < QUAD => (V::read(simd, group[n], at) * V::Element::of(roots[n])).write(&mut out[n * stride..][..used], at));
             }
