@@ -80,6 +80,28 @@ def test_screening_changes_no_decision(case, start):
     check_lebai(case, 40, start=start)
 
 
+def tied_factorial():
+    """Every cell has the same chance, so means, variances and costs all tie."""
+    arms = fast.instances.factorial([3, 3, 4]).arms
+    return fast.Instance(arms, np.linalg.lstsq(arms, np.full(len(arms), 0.5))[0], noise=fast.Bernoulli())
+
+
+@pytest.mark.parametrize("options", [{}, {"forced_exploration": False}, {"update": "lazy"}])
+@pytest.mark.parametrize(
+    "instance",
+    [*(fast.instances.sphere(d, k) for d, k in [(5, 16), (12, 20), (9, 70), (20, 200)]), tied_factorial()],
+    ids=lambda instance: str(instance.arms.shape),
+)
+def test_a_list_of_near_rivals_changes_no_decision(instance, options):
+    quick, plain = (
+        fast.run(instance, 0.01, 1e-100, algorithm=rule, max_samples=2000, seed=1, trace="full").trace.details
+        for rule in (fast.algorithms.LeBAI(screening=screening, **options) for screening in (True, False))
+    )
+    assert len(np.unique(plain["aim"][1:, 1])) > 2
+    np.testing.assert_array_equal(quick["aim"], plain["aim"])
+    np.testing.assert_array_equal(quick["measurements"], plain["measurements"])
+
+
 def test_a_whole_run_on_the_hard_instance():
     hard = fast.instances.hard()
     case = Case(hard.arms, hard.answers, hard.mu, np.ones(4), 0.05, True, False, seed=3)

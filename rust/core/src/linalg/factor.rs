@@ -24,12 +24,9 @@ pub struct Factor {
     pub(super) single: Single,
     /// Room for the sums of a rough design, and of its refinement.
     pub(super) sums: Vec<Block>,
-    panels: Vec<Block>,
 }
 
 impl Factor {
-    pub const CHOSEN: usize = 2 * LANES;
-
     pub fn new(arms: &Rows) -> Self {
         let dimension = arms.dimension();
         let width = if arms.is_diagonal() { 0 } else { dimension.div_ceil(LANES) };
@@ -44,7 +41,6 @@ impl Factor {
             picker: Picker::default(),
             single: Single::default(),
             sums: Vec::new(),
-            panels: vec![Block::default(); width * Self::CHOSEN],
         }
     }
 
@@ -121,10 +117,10 @@ impl Factor {
         self.is_definite = self.eliminate(self.ridge, false);
     }
 
-    /// Takes over the design of `other`, times `scale`, to be the U of [`Self::build_difference`].
-    pub fn copy_design(&mut self, other: &Self, scale: f64) {
-        flat_mut(&mut self.design).iter_mut().zip(flat(&other.design)).for_each(|(own, other)| *own = other * scale);
-        self.ridge = other.ridge * scale;
+    /// Takes over the design of `other`, to be the U of [`Self::build_difference`].
+    pub fn copy_design(&mut self, other: &Self) {
+        self.design.copy_from_slice(&other.design);
+        self.ridge = other.ridge;
     }
 
     /// Whether every eigenvalue of the design is above `level`. The factors are lost.
@@ -253,24 +249,15 @@ impl Factor {
         form.of_panels::<C, C::Lanes>(cpu, self.dimension, (panels, stride), &mut out[..whole]);
     }
 
-    /// [`Self::rough_norms`] of up to [`Self::CHOSEN`] rows. The arms and the table must be dense.
-    pub fn chosen_norms(&mut self, table: &Rows, chosen: &[u32], centre: &Vector, slope: f64) -> [f64; Self::CHOSEN] {
-        let Layout::Dense { rows, .. } = &table.layout else { unreachable!("diagonal rows are never screened") };
-        let mut out = [Block::default(); 2];
-        let width = self.dimension.div_ceil(LANES);
-        vectorized!(simd => {
-            for (chosen, panel) in chosen.chunks(LANES).zip(self.panels.chunks_exact_mut(width * LANES)) {
-                let mut group = [&rows[..width]; LANES];
-                group.iter_mut().zip(chosen).for_each(|(row, &index)| *row = &rows[index as usize * width..][..width]);
-                for (block, columns) in panel.as_chunks_mut().0.iter_mut().enumerate() {
-                    transpose(simd, group.map(|row| &row[block]), columns);
-                }
-            }
-        });
-        let panels = std::mem::take(&mut self.panels);
-        self.rough_panel_norms((&panels, width * LANES), centre, slope, &mut out[..chosen.len().div_ceil(LANES)]);
-        self.panels = panels;
-        bytemuck::cast(out)
+    /// The norms of this many rows take no longer than those of fewer.
+    pub fn rows_at_once(&self) -> usize {
+        if self.single.is_current {
+            2 * LANES
+        } else if self.dimension <= 2 * LANES {
+            QUAD
+        } else {
+            LANES
+        }
     }
 }
 

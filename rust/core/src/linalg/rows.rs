@@ -29,40 +29,54 @@ pub(super) enum Layout {
 impl Rows {
     /// `fill(i, row)` writes row i over zeros.
     pub fn from_fn(len: usize, dimension: usize, mut fill: impl FnMut(usize, &mut Vector)) -> Self {
-        let mut rows = Vec::with_capacity(len * dimension.div_ceil(LANES));
-        let mut row = Vector::zeros(dimension);
-        for index in 0..len {
-            row.blocks.fill(Block::default());
-            fill(index, &mut row);
-            rows.extend_from_slice(&row.blocks);
-        }
-        Self::from_blocks(rows, dimension)
+        let (mut table, mut row) = (Self::empty(dimension), Vector::zeros(dimension));
+        table.refill(len, |rows| {
+            for index in 0..len {
+                row.blocks.fill(Block::default());
+                fill(index, &mut row);
+                rows.extend_from_slice(&row.blocks);
+            }
+        });
+        table
     }
 
     /// The table must be dense.
     pub fn subset(&self, ids: &[u32]) -> Self {
-        let Layout::Dense { rows: all, .. } = &self.layout else { unreachable!("diagonal rows are never shortlisted") };
-        // A loop that only copies has many cache misses in flight at once.
-        let width = self.dimension.div_ceil(LANES);
-        let mut rows = Vec::with_capacity(ids.len() * width);
-        ids.iter().for_each(|&id| rows.extend(all[id as usize * width..][..width].iter().copied()));
-        Self::from_blocks(rows, self.dimension)
+        let mut subset = Self::empty(self.dimension);
+        subset.become_subset(self, ids);
+        subset
     }
 
-    fn from_blocks(rows: Vec<Block>, dimension: usize) -> Self {
-        let width = dimension.div_ceil(LANES);
-        let len = rows.len() / width;
-        let mut panels = Vec::with_capacity(len.div_ceil(LANES) * dimension + QUAD);
-        let (zero, mut columns) = (Block::default(), [Block::default(); LANES]);
-        vectorized!(simd => for group in rows.chunks(width * LANES) {
-            for block in 0..width {
-                transpose(simd, std::array::from_fn(|lane| group.get(lane * width + block).unwrap_or(&zero)), &mut columns);
-                panels.extend(columns.iter().take(dimension - block * LANES));
-            }
+    /// [`Self::subset`] of `all`, in the memory of an earlier one.
+    pub fn become_subset(&mut self, all: &Self, ids: &[u32]) {
+        let Layout::Dense { rows: all, .. } = &all.layout else { unreachable!("diagonal rows are never shortlisted") };
+        let width = self.dimension.div_ceil(LANES);
+        // A loop that only copies has many cache misses in flight at once.
+        self.refill(ids.len(), |rows| {
+            ids.iter().for_each(|&id| rows.extend(all[id as usize * width..][..width].iter().copied()))
         });
-        // A kernel for a constant depth reads past the end of a panel, and multiplies that by zero.
-        panels.extend([Block::default(); QUAD]);
-        Self { len, dimension, layout: Layout::Dense { rows, panels }, single: OnceLock::new() }
+    }
+
+    fn empty(dimension: usize) -> Self {
+        let layout = Layout::Dense { rows: Vec::new(), panels: Vec::new() };
+        Self { len: 0, dimension, layout, single: OnceLock::new() }
+    }
+
+    /// Makes room for `len` dense rows in all.
+    pub fn reserve(&mut self, len: usize) {
+        let Layout::Dense { rows, panels } = &mut self.layout else { unreachable!("diagonal rows are fixed") };
+        rows.reserve_exact((len * self.dimension.div_ceil(LANES)).saturating_sub(rows.len()));
+        panels.reserve_exact((len.div_ceil(LANES) * self.dimension + QUAD).saturating_sub(panels.len()));
+    }
+
+    /// `fill` appends the blocks of the `len` new rows.
+    fn refill(&mut self, len: usize, fill: impl FnOnce(&mut Vec<Block>)) {
+        self.reserve(len);
+        let Layout::Dense { rows, panels } = &mut self.layout else { unreachable!("diagonal rows are fixed") };
+        rows.clear();
+        fill(rows);
+        transpose_rows(rows, self.dimension, panels);
+        (self.len, self.single) = (len, OnceLock::new());
     }
 
     pub fn diagonal(entries: Vector) -> Self {
@@ -258,4 +272,19 @@ fn project_group<C: Cpu, const N: usize, const M: usize>(
         }
     }
     N
+}
+
+/// Lays the rows out in panels.
+fn transpose_rows(rows: &[Block], dimension: usize, panels: &mut Vec<Block>) {
+    let width = dimension.div_ceil(LANES);
+    panels.clear();
+    let (zero, mut columns) = (Block::default(), [Block::default(); LANES]);
+    vectorized!(simd => for group in rows.chunks(width * LANES) {
+        for block in 0..width {
+            transpose(simd, std::array::from_fn(|lane| group.get(lane * width + block).unwrap_or(&zero)), &mut columns);
+            panels.extend(columns.iter().take(dimension - block * LANES));
+        }
+    });
+    // A kernel for a constant depth reads past the end of a panel, and multiplies that by zero.
+    panels.extend([Block::default(); QUAD]);
 }

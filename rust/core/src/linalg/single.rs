@@ -77,21 +77,18 @@ impl Factor {
 
     /// [`Self::norms`] of a dense table, in single precision if that is allowed.
     pub fn rough_norms(&mut self, table: &Rows, centre: &Vector, slope: f64, out: &mut Vector) {
-        self.rough_panel_norms((table.panels(), self.dimension), centre, slope, &mut out.blocks);
+        match self.single.is_current && USUAL_SIZES.contains(&centre.dot(centre)) {
+            true => self.single.apply::<true>((table.panels(), self.dimension), (centre, slope), &mut out.blocks),
+            false => self.norms(table, centre, slope, out),
+        }
     }
 
-    pub(super) fn rough_panel_norms(
-        &mut self,
-        panels: (&[Block], usize),
-        centre: &Vector,
-        slope: f64,
-        out: &mut [Block],
-    ) {
-        if self.single.is_current && USUAL_SIZES.contains(&centre.dot(centre)) {
-            return self.single.apply::<true>(panels, (centre, slope), out);
+    #[inline(always)]
+    pub fn rough_norms_in<C: Cpu>(&mut self, cpu: C, table: &Rows, centre: &Vector, slope: f64, out: &mut Vector) {
+        match const { C::DEPTH > 0 } {
+            true => self.norms_in(cpu, table, centre, slope, out),
+            false => self.rough_norms(table, centre, slope, out),
         }
-        let rows = out.len() * LANES;
-        self.panel_norms(panels, &centre.blocks, slope, (out, rows));
     }
 }
 

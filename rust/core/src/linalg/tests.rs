@@ -58,19 +58,20 @@ fn check_kernels(random: &mut Random, arms: &Rows, others: &Rows) {
     let offsets = (0..others.len()).map(|index| column(&point) - column(&others.row(index)) * 0.7);
     assert_close(&norms, &offsets.map(|offset| offset.dot(&(&inverse * &offset))).collect::<Vec<_>>());
     if !arms.is_diagonal() {
-        for count in [2, Factor::CHOSEN - 3] {
-            let chosen: Vec<u32> = (0..count).map(|at| (others.len() - 1 - 5 * at % others.len()) as u32).collect();
-            let expected: Vec<f64> = chosen.iter().map(|&row| norms[row as usize]).collect();
-            assert_close(&factor.chosen_norms(others, &chosen, &point, 0.7)[..count], &expected);
+        let mut chosen = others.subset(&[]);
+        for count in [13, 2] {
+            let ids: Vec<u32> = (0..count).map(|at| (others.len() - 1 - 5 * at % others.len()) as u32).collect();
+            let mut found = Vector::zeros(count);
+            chosen.become_subset(others, &ids);
+            factor.norms(&chosen, &point, 0.7, &mut found);
+            assert_close(&found, &ids.iter().map(|&row| norms[row as usize]).collect::<Vec<_>>());
         }
-    }
 
-    if !arms.is_diagonal() {
         let (mut reference, mut difference) = (Factor::new(arms), Factor::new(arms));
-        reference.copy_design(&factor, 2.0);
-        for ratio in [1.99, 2.01] {
+        reference.copy_design(&factor);
+        for ratio in [0.995, 1.005] {
             difference.build_difference(ratio, &factor, &reference);
-            assert_eq!(difference.is_definite(), ratio > 2.0);
+            assert_eq!(difference.is_definite(), ratio > 1.0);
         }
     }
     if !arms.is_diagonal() && arms.len() > 24 {

@@ -18,7 +18,7 @@ pub struct Weights<'a> {
 #[derive(Clone, Debug)]
 pub struct BestResponse {
     factor: Factor,
-    /// ‖y‖²_{V_w⁻¹} for each rival; under screening, an upper bound that is exact where it matters.
+    /// ‖y‖²_{V_w⁻¹} for each rival, or under a rough design an upper bound.
     variances: Vector,
     screen: Option<Box<Screen>>,
     rough: Option<Box<RoughDesign>>,
@@ -75,17 +75,11 @@ impl BestResponse {
             Some(rough) if !C::IS_SMALL => rounding = rough.build(&mut self.factor, arms, design),
             _ => self.factor.build_in(cpu, arms, design.weights, design.floor),
         }
-        match &mut self.screen {
-            Some(screen) if !C::IS_SMALL => {
-                let round = Round { answers, goal, leader, centre: &self.centre, total: design.total };
-                screen.variances(&mut self.factor, &round, &mut self.hint, &mut self.variances);
-            }
-            _ => self.factor.norms_in(cpu, &answers.rows, &self.centre, goal.slope(), &mut self.variances),
-        }
-        if rounding > 1.0 {
-            self.variances.scale(rounding);
-        }
-        let (mut rival, mut cost) = goal.cheapest_in(cpu, leader, self.hint, &answers.means, &self.variances);
+        let round = Round { answers, goal, leader, hint: self.hint, centre: &self.centre, design, rounding };
+        let (mut rival, mut cost) = match &mut self.screen {
+            Some(screen) if !C::IS_SMALL => screen.cheapest_in(cpu, &mut self.factor, &round, &mut self.variances),
+            _ => round.scan_in(cpu, &mut self.factor, &mut self.variances),
+        };
         let mut beside = next.filter(|_| !C::IS_SMALL).and_then(|(arm, prepared)| prepared.begin(estimator, arm));
         let (mut reach, mut is_projected) = (0.0, false);
         while cost < f64::INFINITY {
