@@ -237,8 +237,8 @@ pub(super) fn project_panels<C: Cpu, const M: usize>(
     while first < end {
         first += match end - first {
             1 => project_group::<_, 1, M>(cpu, panels, first, vectors, outs),
-            _ if M > 1 && !C::HAS_ROOM => project_group::<_, 2, M>(cpu, panels, first, vectors, outs),
             2 => project_group::<_, 2, M>(cpu, panels, first, vectors, outs),
+            _ if const { M > 1 && !C::HAS_ROOM } => project_group::<_, 3, M>(cpu, panels, first, vectors, outs),
             3 => project_group::<_, 3, M>(cpu, panels, first, vectors, outs),
             _ => project_group::<_, 4, M>(cpu, panels, first, vectors, outs),
         };
@@ -259,8 +259,8 @@ fn project_group<C: Cpu, const N: usize, const M: usize>(
     }
     let (vectors, mut sums) = (vectors.map(|vector| &vector[..dimension]), [[splat(cpu, 0.0); N]; M]);
     for coordinate in 0..dimension {
-        for m in 0..M {
-            for n in 0..N {
+        for n in 0..N {
+            for m in 0..M {
                 sums[m][n] = group[n][coordinate].load(cpu).mul_add(vectors[m][coordinate], sums[m][n]);
             }
         }
