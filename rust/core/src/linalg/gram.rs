@@ -12,6 +12,8 @@ const FEW_ROWS: usize = 24;
 #[derive(Clone, Debug, Default)]
 pub struct Picker {
     list: Vec<u32>,
+    /// The length of the last list.
+    pub count: usize,
     scaled: Vec<Block>,
 }
 
@@ -24,6 +26,7 @@ impl Picker {
         for (block, weights) in weights.iter().enumerate() {
             count += list_marked(block, weights.load(simd).simd_gt(cut), &mut list[count..]);
         }
+        self.count = count;
         &list[..count]
     }
 }

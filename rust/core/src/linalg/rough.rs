@@ -27,6 +27,11 @@ impl Factor {
         8.0 * f64::from(f32::EPSILON) * (4.0 + trace / self.dimension as f64 * inverse_trace)
     }
 
+    /// How many arms the last rough design had.
+    pub fn rough_arms(&self) -> usize {
+        self.picker.count
+    }
+
     #[inline(always)]
     fn sum_roughly<S: Simd>(&mut self, simd: S, arms: &Rows, weights: (&[Block], f64, f64)) {
         let (width, sums) = (simd.width(self.dimension), bytemuck::cast_slice_mut(&mut self.sums));

@@ -10,6 +10,8 @@ use crate::linalg::{Beside, Factor, Rows, Vector};
 const SLOWEST: f64 = 0.01;
 /// It is then used for this many rounds.
 const REST: u32 = 16;
+/// Refinement passes over every arm, which pays only if the design has this many entries for each.
+const FEWEST: usize = 3;
 /// The most that the cut can be, as a share of the mean weight.
 const HIGHEST: f64 = 0.05;
 /// Refinement ends when the next step would be below this share of the solution.
@@ -29,8 +31,8 @@ impl RoughDesign {
     /// `None` if the steps would cost about as much as the factor.
     pub fn new(arms: &Rows) -> Option<Self> {
         let zeros = Vector::zeros(arms.dimension());
-        let pays =
-            arms.dimension() > 24 && arms.len() >= 3 * arms.dimension() && arms.work() * arms.dimension() > 600_000;
+        let (dimension, count) = (arms.dimension(), arms.len());
+        let pays = dimension > 12 && count >= 2 * dimension && arms.work() * dimension > 100_000;
         pays.then(|| Self { share: 1e-4, rest: 0, step: zeros.clone(), residual: zeros })
     }
 
@@ -40,10 +42,13 @@ impl RoughDesign {
         if self.rest == 0 {
             let cut = self.share * design.total / arms.len() as f64;
             let rounding = factor.build_roughly(cut, arms, design.weights, design.floor);
-            if factor.is_definite() && rounding < SLOWEST {
+            if !(factor.is_definite() && rounding < SLOWEST) {
+                (self.share, self.rest) = (self.share / 10.0, REST);
+            } else if factor.rough_arms() * arms.dimension() < FEWEST * arms.len() {
+                self.rest = 8 * REST;
+            } else {
                 return 1.0 + rounding;
             }
-            (self.share, self.rest) = (self.share / 10.0, REST);
         }
         factor.build(arms, design.weights, design.floor);
         1.0
