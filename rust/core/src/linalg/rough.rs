@@ -18,11 +18,18 @@ impl Factor {
         (self.ridge, self.is_definite) = (ridge, self.eliminate(ridge, true));
         self.allow_rough_norms();
 
-        let (mut trace, mut inverse_trace) = (0.0, 0.0);
-        vectorized!(simd => for (index, pivot) in self.inverse_pivots.iter().enumerate() {
-            let row = &self.work[(2 * index + 1) * width..][index / LANES..width];
-            trace += flat(&self.design)[index * (width * LANES + 1)] + ridge;
-            inverse_trace += pivot * dot(simd, row, row);
+        let diagonal = flat(&self.design).iter().step_by(width * LANES + 1).take(self.dimension);
+        let trace = diagonal.sum::<f64>() + ridge * self.dimension as f64;
+        let inverse_trace = vectorized!(simd => {
+            let mut total = splat(simd, 0.0);
+            for (index, (row, &pivot)) in self.work.chunks_exact(2 * width).zip(self.inverse_pivots.iter()).enumerate() {
+                let mut squares = splat(simd, -0.0);
+                for block in &row[width + index / LANES..] {
+                    squares = block.load(simd).mul_add(block.load(simd), squares);
+                }
+                total = squares.mul_add(pivot, total);
+            }
+            total.reduce_sum()
         });
         8.0 * f64::from(f32::EPSILON) * (4.0 + trace / self.dimension as f64 * inverse_trace)
     }
@@ -59,16 +66,20 @@ impl Factor {
         beside: Beside,
         residual: &mut Vector,
     ) {
-        let (panels, sums) = (arms.panels(), &mut self.sums[..self.dimension]);
+        let (panels, sums) = (arms.panels(), &mut self.sums[..self.dimension.next_multiple_of(QUAD)]);
         sums.fill(Block::default());
         let (weights, out) = (&weights.blocks[..], &mut out.blocks[..]);
-        vectorized!(simd => match beside {
-            Some((other, its)) => project_and_sum(simd, panels, weights, [vector, other], [out, &mut its.blocks], sums),
-            None => project_and_sum(simd, panels, weights, [vector], [out], sums),
+        vectorized!(simd => {
+            match beside {
+                Some((other, its)) => project_and_sum(simd, panels, weights, [vector, other], [out, &mut its.blocks], sums),
+                None => project_and_sum(simd, panels, weights, [vector], [out], sums),
+            }
+            let (residual, vector) = (flat_mut(&mut residual.blocks), flat(&vector.blocks));
+            for (at, [a, b, c, d]) in sums.as_chunks().0.iter().enumerate() {
+                let sums = totals([a.load(simd), b.load(simd), c.load(simd), d.load(simd)]);
+                (f64x4::read(simd, residual, at) - f64x4::read(simd, vector, at).mul_add(self.ridge, sums)).write(residual, at);
+            }
         });
-        for ((residual, sums), entry) in residual.iter_mut().zip(&self.sums).zip(vector.iter()) {
-            *residual -= sums.0.iter().sum::<f64>() + self.ridge * entry;
-        }
     }
 
     /// Adds the projection of `vector` to `out`, with an error of about 10⁻⁷ of it. That serves for a small correction.
@@ -109,7 +120,8 @@ fn project_and_sum<S: Simd, const M: usize>(
     mut outs: [&mut [Block]; M],
     sums: &mut [Block],
 ) {
-    let dimension = sums.len();
+    let dimension = vectors[0].len();
+    let sums = &mut sums[..dimension];
     for first in (0..weights.len()).step_by(QUAD) {
         project_panels(simd, panels, first..weights.len().min(first + QUAD), vectors, &mut outs);
         let (mut group, mut scales) = ([&panels[..dimension]; QUAD], [splat(simd, 0.0); QUAD]);

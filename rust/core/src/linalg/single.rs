@@ -27,9 +27,9 @@ impl Single {
         self.matrix.resize((width * LANES + 1) * width, [0.0; LANES]);
         self.panel.resize(dimension, Block::default());
         vectorized!(simd => {
-            for index in 0..dimension {
-                let row = &rows[index * stride..][index / LANES..width];
-                for (out, block) in self.matrix[index * width + index / LANES..].iter_mut().zip(row) {
+            for block in 0..width {
+                let column = self.matrix[block..].iter_mut().step_by(width).zip(rows[block..].iter().step_by(stride));
+                for (out, block) in column.take(dimension.min((block + 1) * LANES)) {
                     narrowed(block.load(simd) * scale).write(out, 0);
                 }
             }
