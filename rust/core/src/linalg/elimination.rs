@@ -43,7 +43,7 @@ struct Quad<'a> {
     stride: usize,
     source: &'a [f64],
     own: &'a mut [f64],
-    done: &'a [f64],
+    done: &'a mut [f64],
 }
 
 #[cfg_attr(not(test), inline(always))]
@@ -58,8 +58,12 @@ fn eliminate_quad<C: Cpu, V: Lanes<C::Simd>>(
     let (filled, end) = ((top + QUAD) / V::LEN, (top + inverse_pivots.len()).div_ceil(V::LEN));
     let (inverse_pivots, weights) = inverse_pivots.split_at_mut(QUAD);
     let start = Start::Rows(source, stride);
-    let strip =
-        Strip { rows: done, stride: 2 * stride, weights: Some(weights), is_negative: true, stairs: None, top, start };
+    // The multiples of each later row go where the last four columns of its V were, which nothing reads again.
+    let spare = top + weights.len();
+    for (row, &weight) in done.chunks_exact_mut(2 * stride).zip(&*weights) {
+        (f64x4::read(simd, row, top / QUAD) * -weight).write(row, spare / QUAD);
+    }
+    let strip = Strip { rows: done, stride: 2 * stride, weights: None, stairs: None, top: spare, start };
     if top > 0 || !done.is_empty() {
         strip.write::<C, V, QUAD>(cpu, 0..home + 1, own);
     }

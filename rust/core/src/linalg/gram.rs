@@ -110,7 +110,7 @@ fn triangle<C: Cpu, V: Stretch<C::Simd, Element: Precision>>(
     start: Start<V::Element>,
     out: &mut [V::Element],
 ) {
-    let (strip, mut done) = (Strip { rows, stride, weights, is_negative: false, stairs: None, top: 0, start }, 0);
+    let (strip, mut done) = (Strip { rows, stride, weights, stairs: None, top: 0, start }, 0);
     // The first two quads are one tile, where the first alone would have a narrow one.
     if const { !C::HAS_ROOM && (C::DEPTH == 0 || C::DEPTH > QUAD) } && cpu.depth(dimension) > QUAD + 2 {
         done = LANES;

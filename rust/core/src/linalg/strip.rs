@@ -22,8 +22,6 @@ pub struct Strip<'a, E> {
     pub stride: usize,
     /// All 1 if there are none.
     pub weights: Option<&'a [E]>,
-    /// Whether the weights are negated.
-    pub is_negative: bool,
     /// If there is one, rᵢ is taken to be zero before this column plus i.
     pub stairs: Option<usize>,
     /// The first row of the sum that is wanted.
@@ -76,7 +74,7 @@ impl<E: Precision> Strip<'_, E> {
             unrolled!(j < WIDE => across[j] = V::read(simd, wide, j));
             if let Some(weights) = &mut weights {
                 let Some(&weight) = weights.next() else { break };
-                unrolled!(j < WIDE => across[j] = if self.is_negative { -(across[j] * weight) } else { across[j] * weight });
+                unrolled!(j < WIDE => across[j] = across[j] * weight);
             }
             unrolled!(i < HIGH => {
                 if const { !S::HAS_ROOM && HIGH == QUAD && WIDE == 3 } {
