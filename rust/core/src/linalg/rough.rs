@@ -120,18 +120,20 @@ fn project_and_sum<S: Simd, const M: usize>(
     mut outs: [&mut [Block]; M],
     sums: &mut [Block],
 ) {
+    /// The panels that are projected, and then summed while they are still in the first-level cache.
+    const GROUP: usize = 6;
     let dimension = vectors[0].len();
     let sums = &mut sums[..dimension];
-    for first in (0..weights.len()).step_by(QUAD) {
-        project_panels(simd, panels, first..weights.len().min(first + QUAD), vectors, &mut outs);
-        let (mut group, mut scales) = ([&panels[..dimension]; QUAD], [splat(simd, 0.0); QUAD]);
-        unrolled!(n < QUAD => if let Some(weights) = weights.get(first + n) {
+    for first in (0..weights.len()).step_by(GROUP) {
+        project_panels(simd, panels, first..weights.len().min(first + GROUP), vectors, &mut outs);
+        let (mut group, mut scales) = ([&panels[..dimension]; GROUP], [splat(simd, 0.0); GROUP]);
+        unrolled!(n < GROUP => if let Some(weights) = weights.get(first + n) {
             group[n] = &panels[(first + n) * dimension..][..dimension];
             scales[n] = weights.load(simd) * outs[0][first + n].load(simd);
         });
         for coordinate in 0..dimension {
             let mut sum = sums[coordinate].load(simd);
-            unrolled!(n < QUAD => sum = group[n][coordinate].load(simd).mul_add(scales[n], sum));
+            unrolled!(n < GROUP => sum = group[n][coordinate].load(simd).mul_add(scales[n], sum));
             sums[coordinate].store(sum);
         }
     }
