@@ -18,7 +18,7 @@ pub struct Weights<'a> {
 #[derive(Clone, Debug)]
 pub struct BestResponse {
     factor: Factor,
-    /// ‖y‖²_{V_w⁻¹} for each rival, or under a rough design an upper bound.
+    /// Room for ‖y‖²_{V_w⁻¹} of each rival, or under a rough design for an upper bound.
     variances: Vector,
     screen: Option<Box<Screen>>,
     rough: Option<Box<RoughDesign>>,
@@ -92,10 +92,11 @@ impl BestResponse {
                 is_projected = true;
             }
             if rounding > 1.0 {
-                // The true variance is below its bound, so another rival may now look cheaper.
-                self.variances[rival] = variance.min(self.variances[rival]);
                 let solved_for = rival;
-                (rival, cost) = goal.cheapest_in(cpu, leader, rival, &answers.means, &self.variances);
+                (rival, cost) = match &mut self.screen {
+                    Some(screen) => screen.lower(&mut self.factor, &round, (rival, variance), &mut self.variances),
+                    None => round.lower((rival, variance), &mut self.variances),
+                };
                 if rival != solved_for {
                     continue;
                 }

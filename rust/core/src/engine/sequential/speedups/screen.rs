@@ -12,7 +12,7 @@ use crate::question::Goal;
 
 /// The ratio that is tried is this share of the largest that would do, which leaves room for rounding.
 const ROOM: f64 = 0.999;
-/// Keeps the bounds finite when a cost is zero.
+/// Keeps the test finite when a cost is zero.
 const LARGEST_RATIO: f64 = 1e6;
 /// The list's length moves by `STEP` at each scan, so that between two scans it costs about `BALANCE` of them.
 const STEP: f64 = 1.15;
@@ -21,6 +21,9 @@ const BALANCE: usize = 2;
 const LONGEST: usize = 32;
 /// A list of half the answers does not pay. Every round then scans, and shrinks the length by this factor.
 const DECAY: f64 = 0.995;
+
+/// The cheapest rival and its cost; under a rough design, the one whose bound is.
+type Cheapest = (usize, f64);
 
 #[derive(Clone, Debug)]
 pub struct Screen {
@@ -42,6 +45,8 @@ pub struct Screen {
     rows: Rows,
     means: Vector,
     variances: Vector,
+    /// If the list does for this round, no rival off it costs less than this.
+    beyond: Option<f64>,
     /// The length of the next list, and how many rivals were solved for since the scan.
     length: f64,
     solved: usize,
@@ -63,14 +68,20 @@ pub struct Round<'a> {
 }
 
 impl Round<'_> {
-    /// The cheapest rival and its cost, from the variances of all, which it writes.
+    /// From the variances of all the rivals, which it writes.
     #[inline(always)]
-    pub fn scan_in<C: Cpu>(&self, cpu: C, factor: &mut Factor, out: &mut Vector) -> (usize, f64) {
+    pub fn scan_in<C: Cpu>(&self, cpu: C, factor: &mut Factor, out: &mut Vector) -> Cheapest {
         factor.rough_norms_in(cpu, &self.answers.rows, self.centre, self.goal.slope(), out);
         if self.rounding > 1.0 {
             out.scale(self.rounding);
         }
         self.goal.cheapest_in(cpu, self.leader, self.hint, &self.answers.means, out)
+    }
+
+    /// The same, once the true variance of a rival is known. It is below its bound, so another may now look cheaper.
+    pub fn lower(&self, (rival, variance): (usize, f64), out: &mut Vector) -> Cheapest {
+        out[rival] = variance.min(out[rival]);
+        vectorized!(simd => self.goal.cheapest_in(simd, self.leader, rival, &self.answers.means, out))
     }
 }
 
@@ -92,6 +103,7 @@ impl Screen {
             rows: answers.subset(&[]),
             means: Vector::default(),
             variances: Vector::default(),
+            beyond: None,
             length: 1.5 * (count as f64).sqrt(),
             solved: 0,
             keys: Vec::new(),
@@ -103,49 +115,51 @@ impl Screen {
         self.leader = None;
     }
 
-    /// The cheapest rival and its cost. If the factor is rough, `out` gets upper bounds on all the variances.
+    /// [`Round::scan_in`], but `out` is only written if the list does not do.
     #[inline(always)]
-    pub fn cheapest_in<C: Cpu>(
-        &mut self,
-        cpu: C,
-        factor: &mut Factor,
-        round: &Round,
-        out: &mut Vector,
-    ) -> (usize, f64) {
-        let &Round { answers: Tracked { means, .. }, goal, leader, design, rounding, .. } = round;
+    pub fn cheapest_in<C: Cpu>(&mut self, cpu: C, factor: &mut Factor, round: &Round, out: &mut Vector) -> Cheapest {
+        let &Round { answers: Tracked { means, .. }, goal, leader, centre, design, rounding, .. } = round;
         if self.leader == Some(leader) && self.solved < LONGEST * out.len() {
-            let (rival, cost) = self.cheapest_listed(cpu, factor, round);
+            self.means.iter_mut().zip(&self.ids).for_each(|(mean, &id)| *mean = means.at(id as usize));
+            factor.rough_norms_in(cpu, &self.rows, centre, goal.slope(), &mut self.variances);
+            let (rival, cost) = self.cheapest_listed(cpu, round);
             let (far, far_cost) = goal.cheapest_in(cpu, leader, self.far, means, &self.references);
-            let ratio = (ROOM * far_cost / cost).clamp(0.0, LARGEST_RATIO);
+            // A true cost is above its bound by about the rounding, and must still be below all that are off the list.
+            let beyond = cost * (rounding / ROOM);
+            let ratio = (far_cost / (beyond * rounding)).clamp(0.0, LARGEST_RATIO);
             (self.far, self.solved) = (far, self.solved + self.ids.len());
             self.is_close = self.is_close && self.growth(cpu, design) < ratio;
             if self.is_close || self.passes_test(factor, ratio, design.total) {
-                if rounding > 1.0 {
-                    self.write_bounds(ratio, rounding, out);
-                }
-                return (rival, cost / rounding);
+                self.beyond = Some(beyond);
+                return (rival, cost);
             }
         }
         self.scan(factor, round, out)
     }
 
-    /// The cheapest rival on the list, and its cost under the factor as it is.
+    /// [`Round::lower`], after [`Self::cheapest_in`].
+    pub fn lower(&mut self, factor: &mut Factor, round: &Round, known: (usize, f64), out: &mut Vector) -> Cheapest {
+        if let (Some(beyond), Ok(slot)) = (self.beyond, self.ids.binary_search(&(known.0 as u32))) {
+            self.variances[slot] = self.variances[slot].min(known.1 / round.rounding);
+            let (rival, cost) = vectorized!(simd => self.cheapest_listed(simd, round));
+            if cost <= beyond {
+                return (rival, cost);
+            }
+            self.scan(factor, round, out);
+        }
+        round.lower(known, out)
+    }
+
     #[inline(always)]
-    fn cheapest_listed<C: Cpu>(&mut self, cpu: C, factor: &mut Factor, round: &Round) -> (usize, f64) {
-        let &Round { answers: Tracked { means, .. }, goal, leader, centre, .. } = round;
-        self.means.iter_mut().zip(&self.ids).for_each(|(mean, &id)| *mean = means.at(id as usize));
-        factor.rough_norms_in(cpu, &self.rows, centre, goal.slope(), &mut self.variances);
-        let (own, mut least) = (splat(cpu, means.at(leader)), Least::new(cpu));
+    fn cheapest_listed<C: Cpu>(&self, cpu: C, round: &Round) -> Cheapest {
+        let (own, mut least) = (splat(cpu, round.answers.means.at(round.leader)), Least::new(cpu));
         for (block, (others, variances)) in self.means.blocks.iter().zip(&self.variances.blocks).enumerate() {
-            let margins = goal.margins(own, others.load(cpu)).max_precise(0.0);
-            least.offer(
-                indexes(cpu, block),
-                margins * margins / variances.load(cpu),
-                within(cpu, block, self.ids.len()),
-            );
+            let margins = round.goal.margins(own, others.load(cpu)).max_precise(0.0);
+            let real = within(cpu, block, self.ids.len());
+            least.offer(indexes(cpu, block), margins * margins / variances.load(cpu), real);
         }
         let (slot, cost) = least.finish(cpu);
-        (self.ids[slot] as usize, cost / 2.0)
+        (self.ids[slot] as usize, cost * (0.5 / round.rounding))
     }
 
     /// The least ratio that holds arm by arm. The floor counts as a weight, since the whitened arms have Σ aaᵀ = I.
@@ -167,16 +181,9 @@ impl Screen {
         }
     }
 
-    fn write_bounds(&self, ratio: f64, rounding: f64, out: &mut Vector) {
-        let references = &self.references;
-        entrywise!(out, |_, reference = references| reference * (ratio * rounding));
-        for (&id, variance) in self.ids.iter().zip(self.variances.iter()) {
-            out[id as usize] = variance * rounding;
-        }
-    }
-
     #[inline(never)]
-    fn scan(&mut self, factor: &mut Factor, round: &Round, out: &mut Vector) -> (usize, f64) {
+    fn scan(&mut self, factor: &mut Factor, round: &Round, out: &mut Vector) -> Cheapest {
+        self.beyond = None;
         if self.leader == Some(round.leader) {
             self.length *= if self.solved < BALANCE * out.len() { STEP } else { 1.0 / STEP };
         }
@@ -231,5 +238,42 @@ impl Screen {
         self.rows.reserve(longest);
         self.means.resize(longest);
         self.variances.resize(longest);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rand::RngExt;
+
+    use super::*;
+    use crate::question::Optimality;
+    use crate::random::{Stream, stream};
+
+    #[test]
+    fn a_variance_far_below_its_bound_finds_the_rival_that_a_scan_would() {
+        let (random, count, dimension) = (&mut stream(5, Stream::Algorithm), 60, 6);
+        let rows = Arc::new(Rows::from_fn(count, dimension, |_, row| row.fill_with(|| random.random_range(-0.2..0.2))));
+        let (zeros, means) = (Vector::zeros(count), Vector::from_fn(count, |_| random.random_range(0.0..1.0)));
+        let answers = &Tracked { rows: Arc::clone(&rows), means, norms: zeros.clone(), moved: zeros.clone() };
+        let (goal, leader) = (&Goal::new(Optimality::Additive, false, 0.5), answers.means.argmax());
+        let (mut screen, mut weights) = (Screen::new(&rows, &rows).unwrap(), Vector::filled(count, 1.0));
+        let (centre, mut scanned, mut screened, mut listed) = (&rows.row(leader), zeros.clone(), zeros, 0);
+        for step in 0..200 {
+            weights.iter_mut().for_each(|weight| *weight *= random.random_range(0.97..1.03));
+            let design = Weights { weights: &weights, total: weights.sum(), floor: 1e-9 };
+            let round = Round { answers, goal, leader, hint: 0, centre, design, rounding: 1.01 };
+            let factor = &mut Factor::of(&rows, &weights, design.floor);
+            let (rival, _) = vectorized!(simd => round.scan_in(simd, factor, &mut scanned));
+            assert_eq!(vectorized!(simd => screen.cheapest_in(simd, factor, &round, &mut screened)).0, rival);
+            listed += usize::from(screen.beyond.is_some());
+            let known = (rival, scanned[rival] / if step % 10 == 9 { 100.0 } else { 1.01 });
+            let (found, expected) =
+                (screen.lower(factor, &round, known, &mut screened), round.lower(known, &mut scanned));
+            assert!(found.0 == expected.0 && (found.1 / expected.1 - 1.0).abs() < 1e-12, "at {step}");
+            assert!(step % 10 != 9 || screen.beyond.is_none());
+        }
+        assert!(listed > 100);
     }
 }
