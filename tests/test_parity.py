@@ -264,7 +264,13 @@ def test_other_rules_find_their_rival_among_many_answers(algorithm):
 
 @pytest.mark.parametrize(
     ("d", "count", "answers", "spread", "start"),
-    [(14, 600, None, 0, "all"), (26, 900, None, 0, "all"), (41, 700, 300, 0, "all"), (40, 400, None, 0, "basis"), (36, 480, 2, 4, "all")],
+    [
+        (14, 600, None, 0, "all"),
+        (26, 900, None, 0, "all"),
+        (41, 700, 300, 0, "all"),
+        (40, 400, None, 0, "basis"),
+        (36, 480, 2, 4, "all"),
+    ],
 )
 def test_leaving_out_light_arms_changes_no_decision(d, count, answers, spread, start):
     """In the last case one comparison draws all the weight, and the design grows nearly singular."""

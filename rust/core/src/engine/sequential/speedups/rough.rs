@@ -12,6 +12,8 @@ const SLOWEST: f64 = 0.01;
 const REST: u32 = 16;
 /// Refinement passes over every arm, which pays only if the design has this many entries for each.
 const FEWEST: usize = 3;
+/// That changes slowly, so the exact factor is then used for longer.
+const LONG_REST: u32 = 128;
 /// The most that the cut can be, as a share of the mean weight.
 const HIGHEST: f64 = 0.05;
 /// Refinement ends when the next step would be below this share of the solution.
@@ -45,7 +47,7 @@ impl RoughDesign {
             if !(factor.is_definite() && rounding < SLOWEST) {
                 (self.share, self.rest) = (self.share / 10.0, REST);
             } else if factor.rough_arms() * arms.dimension() < FEWEST * arms.len() {
-                self.rest = 8 * REST;
+                self.rest = LONG_REST;
             } else {
                 return 1.0 + rounding;
             }
@@ -106,10 +108,11 @@ mod tests {
         let (design, direction) = (Weights { weights: &weights, total: weights.sum(), floor: 1e-6 }, arms.row(0));
         let (mut expected, mut solved) = (direction.clone(), direction.clone());
         let variance = Factor::of(&arms, &weights, design.floor).solve(&direction, &mut expected);
-        for (share, falls_back) in [(1e-9, false), (1e-4, false), (1e-2, false), (10.0, true)] {
+        for (share, falls_back) in [(1e-9, false), (1e-4, false), (1e-2, false), (0.5, true)] {
             let (mut rough, mut factor) =
                 (RoughDesign { share, ..RoughDesign::new(&arms).unwrap() }, Factor::new(&arms));
             let rounding = rough.build(&mut factor, &arms, design);
+            assert!(rough.is_in_use(), "at {share}");
             let bound = factor.solve(&direction, &mut solved);
             let (mut projected, exact) = (Vector::zeros(count), arms.projected(&expected));
             let found = rough.refine(&mut factor, (&arms, design), &direction, (&mut solved, &mut projected), None);
@@ -120,5 +123,7 @@ mod tests {
             assert!((found / variance - 1.0).abs() < 1e-12 && bound * rounding > variance, "at {share}");
             assert_eq!(rough.rest > 0, falls_back);
         }
+        let mut few = RoughDesign { share: 2.0, ..RoughDesign::new(&arms).unwrap() };
+        assert_eq!((few.build(&mut Factor::new(&arms), &arms, design), few.rest), (1.0, LONG_REST));
     }
 }

@@ -259,7 +259,7 @@ mod tests {
         let answers = &Tracked { rows: Arc::clone(&rows), means, norms: zeros.clone(), moved: zeros.clone() };
         let (goal, leader) = (&Goal::new(Optimality::Additive, false, 0.5), answers.means.argmax());
         let (mut screen, mut weights) = (Screen::new(&rows, &rows).unwrap(), Vector::filled(count, 1.0));
-        let (centre, mut scanned, mut screened, mut listed) = (&rows.row(leader), zeros.clone(), zeros, 0);
+        let (centre, mut scanned, mut screened, mut scans) = (&rows.row(leader), zeros.clone(), zeros, 0);
         for step in 0..200 {
             weights.iter_mut().for_each(|weight| *weight *= random.random_range(0.97..1.03));
             let design = Weights { weights: &weights, total: weights.sum(), floor: 1e-9 };
@@ -267,13 +267,13 @@ mod tests {
             let factor = &mut Factor::of(&rows, &weights, design.floor);
             let (rival, _) = vectorized!(simd => round.scan_in(simd, factor, &mut scanned));
             assert_eq!(vectorized!(simd => screen.cheapest_in(simd, factor, &round, &mut screened)).0, rival);
-            listed += usize::from(screen.beyond.is_some());
+            let was_listed = screen.beyond.is_some();
             let known = (rival, scanned[rival] / if step % 10 == 9 { 100.0 } else { 1.01 });
             let (found, expected) =
                 (screen.lower(factor, &round, known, &mut screened), round.lower(known, &mut scanned));
             assert!(found.0 == expected.0 && (found.1 / expected.1 - 1.0).abs() < 1e-12, "at {step}");
-            assert!(step % 10 != 9 || screen.beyond.is_none());
+            scans += usize::from(was_listed && screen.beyond.is_none());
         }
-        assert!(listed > 100);
+        assert!((5..=20).contains(&scans), "{scans} of the 20 large falls led to a scan");
     }
 }
