@@ -45,15 +45,15 @@ def growth(label: str, seconds_at: Callable[[int], float], sizes: list[int]):
 
 
 def plain_options():
-    def seconds_at(count: int) -> float:
-        rng = np.random.default_rng(0)
+    def seconds_of(count: int, seed: int) -> float:
+        rng = np.random.default_rng(seed)
         means = np.r_[4, rng.standard_normal(count - 1) / 2]
-        options = fast.Options(range(count))
-        return timed(
-            lambda: (
-                fast.identify(lambda arms: rng.normal(means[arms]), options, 0.5, 0.05, fast.Gaussian(), seed=0).message
-            )
-        )
+        problem = (lambda arms: rng.normal(means[arms]), fast.Options(range(count)), 0.5, 0.05, fast.Gaussian())
+        return timed(lambda: fast.identify(*problem, seed=seed).message)
+
+    # The samples that one run happens to need vary by a third, which would move the power by 0.1.
+    def seconds_at(count: int) -> float:
+        return sum(seconds_of(count, seed) for seed in range(8)) / 8
 
     return growth("options without a formula", seconds_at, [1000, 10_000, 100_000])
 
