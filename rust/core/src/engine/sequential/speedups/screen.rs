@@ -104,7 +104,7 @@ impl Screen {
             means: Vector::default(),
             variances: Vector::default(),
             beyond: None,
-            length: 1.5 * (count as f64).sqrt(),
+            length: (1.5 * (count as f64).sqrt()).min(64.0),
             solved: 0,
             keys: Vec::new(),
         })
@@ -184,9 +184,13 @@ impl Screen {
     #[inline(never)]
     fn scan(&mut self, factor: &mut Factor, round: &Round, out: &mut Vector) -> Cheapest {
         self.beyond = None;
-        if self.leader == Some(round.leader) {
-            self.length *= if self.solved < BALANCE * out.len() { STEP } else { 1.0 / STEP };
+        if self.solved >= BALANCE * out.len() {
+            self.length /= STEP;
+        } else if self.solved > 0 {
+            // A list that a new leader or shortlist has ended was long enough.
+            self.length *= if self.leader == Some(round.leader) { STEP } else { 1.0 / STEP.sqrt() };
         }
+        self.solved = 0;
         let (cheapest, half) = (vectorized!(simd => round.scan_in(simd, factor, out)), (out.len() / 2) as f64);
         if self.length < half {
             self.draw(factor, round, out);
@@ -226,12 +230,12 @@ impl Screen {
         if let Some((reference, _)) = &mut self.test {
             reference.copy_design(factor);
         }
-        (self.leader, self.is_close, self.solved, self.total) = (Some(leader), true, 0, design.total);
+        (self.leader, self.is_close, self.total) = (Some(leader), true, design.total);
     }
 
-    /// For the longest list among so many answers, so that later rounds allocate nothing.
+    /// For any usual list among so many answers, so that later rounds allocate nothing.
     fn make_room(&mut self, count: usize) {
-        let longest = count.min(count / 2 + 2 * LANES);
+        let longest = (count / 2).min(8 * count.isqrt()) + 2 * LANES;
         self.references.resize(count);
         self.keys.reserve(count);
         self.ids.reserve(longest);
