@@ -74,7 +74,7 @@ impl<E: Precision> Strip<'_, E> {
             unrolled!(j < WIDE => across[j] = V::read(simd, wide, j));
             if let Some(weights) = &mut weights {
                 let Some(&weight) = weights.next() else { break };
-                unrolled!(j < WIDE => across[j] = across[j] * weight);
+                unrolled!(j < WIDE => across[j] *= weight);
             }
             unrolled!(i < HIGH => {
                 if const { !S::HAS_ROOM && HIGH == QUAD && WIDE == 3 } {
