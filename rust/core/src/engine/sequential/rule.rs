@@ -92,6 +92,7 @@ pub trait Rule: DynClone + Send + Sync {
         (None, None)
     }
 
+    /// The rule as the engine holds it. Only LεBAI has a form of its own.
     fn boxed(self) -> AnyRule
     where
         Self: Sized + 'static,
