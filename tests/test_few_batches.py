@@ -35,6 +35,19 @@ def test_every_run_ends_certified(case, most, is_live):
     assert result.certified_eps <= 0.2
 
 
+@pytest.mark.parametrize("distance", [0.1, 1e-2, 1e-6])
+def test_near_twins_do_not_spoil_a_sure_ending(distance):
+    def certified(answers, noise):
+        instance = fast.Instance(np.eye(2), [0.5, 0.5], answers, noise)
+        return fast.simulate(instance, 0.1, 0.05, 1000, algorithm=Batched(max_batches=1), seed=0).certified.mean()
+
+    twins = [[1, 0], [1 - distance, distance], [0, 1], [distance, 1 - distance]]
+    assert certified(twins, fast.Gaussian(1)) == 1
+    # With bounded outcomes the ending is only likely.
+    usual = certified(np.eye(2), fast.Bernoulli())
+    assert certified(twins, fast.Bernoulli()) >= usual - 3 * np.sqrt(2 * usual * (1 - usual) / 1000)
+
+
 @pytest.mark.parametrize("most", [1, 2, 4])
 def test_the_model_check_does_not_spoil_a_sure_ending(most):
     line = np.c_[np.ones(7), np.arange(7)]

@@ -12,6 +12,9 @@ use crate::question::{Pair, Problem};
 
 /// The rest of a reserve is for data that come after all.
 const SPENT_SHARE: f64 = 0.99;
+/// Near twins have huge scores, for which Q underflows or promises more than a bet can win. So each comparison gets at
+/// least this share, which the rest of a reserve covers for up to 10,000 answers.
+const LEAST_SHARE: f64 = 1e-6;
 const SHAPING_PASSES: usize = 20;
 const BALANCING_PASSES: usize = 24;
 
@@ -165,10 +168,10 @@ impl<'a> Finale<'a> {
 
     /// b(z,x) for each pair, after [`Self::balance`].
     pub fn stakes(&self, errors: &[f64]) -> impl Iterator<Item = (Pair, f64)> {
-        self.pairs
-            .iter()
-            .zip(errors)
-            .map(|(&pair, &error)| (pair, (self.tail(self.score(pair, error)).0 - self.rounds.private(pair)).max(0.0)))
+        self.pairs.iter().zip(errors).map(|(&pair, &error)| {
+            let needed = self.tail(self.score(pair, error)).0 - self.rounds.private(pair);
+            (pair, needed.max(LEAST_SHARE * self.rounds.reserves[pair.rival]))
+        })
     }
 
     /// The weights that make the ε least. A pair's price is how much its variance raises the tolls that matter.
