@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lepsbai_fast as fast
-from lepsbai_fast.algorithms import BY_NAME, BernoulliGrid, DecreasingGrid, GeometricGrid, LeBAI, SpectralTaS
+from lepsbai_fast.algorithms import BY_NAME, BernoulliGrid, DecreasingGrid, Fixed, GeometricGrid, LeBAI, SpectralTaS
 from support import assert_rate_at_most, finish, gaussian, unit
 
 EXACT = [BY_NAME[name] for name in ("lazy-tas", "lingame", "dkm", "lingape", "xy-static", "xy-adaptive", "rage")]
@@ -103,6 +103,49 @@ def test_it_runs_live_and_resumes_from_a_saved_state(algorithm):
         return experiment
 
     assert go(False) == go(True)
+
+
+# These two draw at random in every round, and a checkpoint starts a new stream.
+DRAWING = [BY_NAME["lin-ttts"](), LeBAI(update="lazy", grid=BernoulliGrid())]
+SEQUENTIAL = [it for it in [*PROVED, *ORIGINAL] if it.name not in ("batched", "fixed")]
+
+
+@each([it for it in [*SEQUENTIAL, Fixed([1, 2, 3.3, 0.7]), SpectralTaS(PATH, 2)] if it not in DRAWING])
+def test_checkpoints_lose_nothing_that_a_rule_has_learnt(algorithm):
+    rng = np.random.default_rng(4)
+    # The XY rules would have ties to draw among if the answers were the arms.
+    arms, answers = (np.eye(4), None) if algorithm.name == "spectral-tas" else rng.standard_normal((2, 4, 3))
+    instance = fast.Instance(arms, 0.1 * rng.random(arms.shape[1]), answers)
+    run = fast.run(instance, 0.05, 1e-30, algorithm=algorithm, max_samples=1500, seed=0, trace="full")
+    live = fast.Experiment(
+        arms,
+        0.05,
+        1e-30,
+        instance.noise,
+        answers=answers,
+        algorithm=algorithm,
+        exact_model=True,
+        model_check=False,
+        seed=0,
+    )
+    steps, pulls, _, values, _ = run.trace.details["measurements"].T
+    assert len(pulls) == 1500
+    for step in np.unique(steps):
+        assert sorted(live.ask().arms) == pulls[steps == step].tolist()
+        live.tell(pulls[steps == step].astype(int), values[steps == step])
+    assert b'"checkpoint"' in pickle.dumps(live)
+
+
+@each(SEQUENTIAL)
+def test_a_load_from_a_checkpoint_goes_on_identically_among_ties(algorithm):
+    instance = fast.instances.factorial([2, 3, 3])
+    experiment = fast.Experiment(instance.arms, 0.01, 1e-9, fast.Gaussian(5), algorithm=algorithm, seed=3)
+    for size in [1, 40, 1, 1, 70, 3, 1] * 3:
+        experiment.tell(arms := experiment.ask(size).arms, gaussian(instance.arms @ instance.mu, 5, size)(arms))
+    loaded = pickle.loads(pickle.dumps(experiment))
+    assert loaded.result().evidence == experiment.result().evidence
+    assert loaded.ask(200).counts.tolist() == experiment.ask(200).counts.tolist()
+    assert loaded == experiment
 
 
 @pytest.mark.parametrize(

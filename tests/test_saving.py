@@ -387,3 +387,35 @@ def test_a_load_that_recalls_a_budgets_aims_finds_what_working_them_out_would(tm
         for it in (experiment, noted, fast.Experiment.load(path))
     ]
     assert states[0] == states[1] == states[2]
+
+
+@pytest.mark.parametrize("change", ["none", "correct", "remodel"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda it: None,
+        lambda it: it | {"memory": it["memory"][:-3]},
+        lambda it: it | {"memory": [2**63, *it["memory"][1:]]},
+        lambda it: it | {"events": it["events"] - 2},
+        lambda it: it | {"events": 10**9},
+    ],
+)
+def test_a_load_without_a_fitting_checkpoint_finds_what_one_with_it_would(tmp_path, damage, change):
+    # So many answers get a shortlist, which numbers them anew.
+    rng, path = np.random.default_rng(0), tmp_path / "e.json"
+    arms, answers = rng.standard_normal((12, 5)), rng.standard_normal((5000, 5))
+    experiment = fast.Experiment(arms, 0.001, 1e-9, fast.Gaussian(1), answers=answers, algorithm="lebai", seed=0)
+    for batch in range(20):
+        experiment.tell(asked := experiment.ask(30).arms, rng.normal(arms[asked, 0]))
+        if batch == 9 and change == "correct":
+            experiment.correct(experiment.to_frame().head(1).assign(value=1.0))
+        elif batch == 9 and change == "remodel":
+            experiment = experiment.with_model(arms, answers=answers[:4500])
+    experiment.save(path)
+    noted, file = fast.Experiment.load(path), json.loads(path.read_text())
+    path.write_text(json.dumps(file | {"checkpoint": damage(file["checkpoint"])}))
+    states = [
+        (it.result().evidence, it.result(trace=True).trace.evidence.tolist(), it.ask(50).counts.tolist())
+        for it in (experiment, noted, fast.Experiment.load(path))
+    ]
+    assert states[0] == states[1] == states[2]

@@ -10,6 +10,7 @@ mod interrupt;
 mod json;
 mod linalg;
 mod live;
+mod memory;
 mod model;
 mod noise;
 mod question;

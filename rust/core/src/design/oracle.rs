@@ -5,6 +5,7 @@ use super::{Accuracy, Design, Solver, Target};
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::{Rows, Vector};
+use crate::memory::remembers;
 use crate::question::{Goal, Problem};
 
 #[derive(Clone, Debug)]
@@ -25,6 +26,8 @@ pub struct Oracle {
     scales: Vector,
     per_arm: Vector,
 }
+
+remembers!(Oracle: designs, favourite);
 
 impl Oracle {
     pub fn new(problem: &Problem) -> Self {

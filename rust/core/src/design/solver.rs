@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Moment, Rows, Vector};
+use crate::memory::remembers;
 
 /// Progress is judged at this iteration, and then whenever the iterations have doubled.
 const FIRST_CHECKPOINT: usize = 24;
@@ -82,7 +83,7 @@ impl Accuracy {
 }
 
 /// A solution, and the warm start of the next solve.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Design {
     /// Positive, and summing to 1.
     pub weights: Vector,
@@ -92,6 +93,8 @@ pub struct Design {
     pub upper: f64,
     pub lower: f64,
 }
+
+remembers!(Design: weights, duals, upper, lower);
 
 impl Design {
     pub fn cold(arms: usize, directions: usize) -> Self {

@@ -3,12 +3,22 @@
 use std::ops::{Deref, DerefMut};
 
 use super::simd::*;
+use crate::memory::{Memory, Tape};
 
 /// Reads as a slice of its numbers. The padding is zero unless its owner says otherwise.
 #[derive(Clone, Debug, Default)]
 pub struct Vector {
     pub blocks: Vec<Block>,
     len: usize,
+}
+
+impl Memory for Vector {
+    fn exchange(&mut self, tape: &mut Tape) {
+        let mut len = self.len;
+        len.exchange(tape);
+        self.resize(len);
+        flat_mut(&mut self.blocks).iter_mut().for_each(|value| value.exchange(tape));
+    }
 }
 
 impl Vector {

@@ -123,8 +123,9 @@ impl Experiment {
             self.room() > 0,
             "the budget is all asked for; answer or drop the open batches, or extend max_samples"
         );
-        let (event, id) = (propose(self)?, self.ledger.next_id);
+        let (event, id, mark) = (propose(self)?, self.ledger.next_id, self.mark());
         self.apply(event)?;
+        self.checkpoint_if_due().inspect_err(|_| self.undo(mark))?;
         Ok(self.batch(id))
     }
 

@@ -140,7 +140,8 @@ impl Experiment {
 
     pub fn report(&self, with_trace: bool) -> Result<Report> {
         if with_trace && !self.has_whole_trace {
-            return Self::replay_watched(self.setup.clone(), self.log.clone(), Some(&mut |_| Ok(())))?.report(true);
+            return Self::replay_watched(self.setup.clone(), self.log.clone(), None, Some(&mut |_| Ok(())))?
+                .report(true);
         }
         let (mut report, table) =
             (Report { trace: with_trace.then(|| self.trace.clone()), ..self.snapshot() }, &self.features.arms);

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::checkpoint::Checkpoint;
 use super::event::Event;
 use super::{Experiment, Setup};
 use crate::algorithm::Settings;
@@ -36,6 +37,8 @@ struct File<'a> {
     /// Follows from the log; it is here to be read, and as a check.
     pending: Vec<(u64, Vec<Request>)>,
     log: Cow<'a, [Event]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    checkpoint: Option<Cow<'a, Checkpoint>>,
 }
 
 impl Experiment {
@@ -61,6 +64,7 @@ impl Experiment {
             notes: RawValue::from_string(setup.notes.clone()).map_err(|error| invalid!("notes: {error}"))?,
             pending: self.pending_pairs(),
             log: Cow::Borrowed(&self.log),
+            checkpoint: self.checkpoint.as_ref().map(Cow::Borrowed),
         };
         let mut bytes = Vec::new();
         file.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Lines::default()))
@@ -82,8 +86,19 @@ impl Experiment {
     }
 
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
-        let File { version, settings, model_check, seed, earlier_models, features, notes, pending, log, .. } =
-            File::read(bytes)?;
+        let File {
+            version,
+            settings,
+            model_check,
+            seed,
+            earlier_models,
+            features,
+            notes,
+            pending,
+            log,
+            checkpoint,
+            ..
+        } = File::read(bytes)?;
         let (features, settings, notes) = (features.into_owned(), settings.into_owned(), notes.get().to_owned());
         let (setup, mut log) =
             (Setup { features, settings, model_check, seed, earlier_models, notes }, log.into_owned());
@@ -91,7 +106,7 @@ impl Experiment {
         if version == 1 && earlier_models > 0 && !log.iter().any(|event| matches!(event, Event::End(_))) {
             log.push(Event::Restart);
         }
-        let experiment = Self::replay(setup, log).map_err(|error| match error {
+        let experiment = Self::replay(setup, log, checkpoint.map(Cow::into_owned)).map_err(|error| match error {
             Error::Invalid(reason) => invalid!("the saved experiment is damaged: {reason}"),
             Error::Interrupted => error,
         })?;

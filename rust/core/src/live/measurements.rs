@@ -128,7 +128,7 @@ impl Experiment {
         }
         if !changes.is_empty() {
             let log = self.log.iter().cloned().chain([Event::Correct(changes)]).collect();
-            let mut corrected = Self::replay(self.setup.clone(), log)?;
+            let mut corrected = Self::replay(self.setup.clone(), log, None)?;
             corrected.conclude(true)?;
             *self = corrected;
         }

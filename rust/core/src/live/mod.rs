@@ -6,6 +6,7 @@ mod asking;
 mod changing;
 #[cfg(test)]
 mod check_tests;
+mod checkpoint;
 mod concluding;
 mod event;
 mod file;
@@ -37,6 +38,7 @@ use crate::evidence::checks::{Landings, ModelCheck};
 use crate::model::{Features, Observations, Origin, Tally, size_of};
 use crate::question::Problem;
 use crate::report::{Attempts, Step};
+use checkpoint::Checkpoint;
 use event::{Ending, Event, Place, Retired};
 use items::Cells;
 use ledger::Ledger;
@@ -82,6 +84,7 @@ pub struct Experiment {
     guiding: u64,
     ending: Option<Ending>,
     log: Vec<Event>,
+    checkpoint: Option<Checkpoint>,
     /// The batch that each (event, arm) of a reply went to, in that order.
     owners: Vec<((usize, usize), u64)>,
     corrections: BTreeMap<Place, f64>,
@@ -95,7 +98,7 @@ pub struct Experiment {
 
 impl Experiment {
     pub fn new(setup: Setup) -> Result<Self> {
-        Self::replay(setup, Vec::new())
+        Self::replay(setup, Vec::new(), None)
     }
 
     /// The length of the log, to which [`Self::undo`] can return.
@@ -115,7 +118,7 @@ impl Experiment {
     /// Must come before any use that may follow a failed change.
     pub fn mend(&mut self) -> Result<()> {
         if self.is_stale {
-            *self = Self::replay(self.setup.clone(), self.log.clone())?;
+            *self = Self::replay(self.setup.clone(), self.log.clone(), self.checkpoint.clone())?;
         }
         Ok(())
     }

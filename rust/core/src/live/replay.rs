@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::checkpoint::Checkpoint;
 use super::event::Event;
 use super::items::Cells;
 use super::ledger::Ledger;
@@ -24,8 +25,8 @@ type Watch<'a> = &'a mut dyn FnMut(&Experiment) -> Result<()>;
 
 impl Experiment {
     /// Only the log's own endings count while it is replayed, so a certificate stands as it was issued.
-    pub(super) fn replay(setup: Setup, log: Vec<Event>) -> Result<Self> {
-        Self::replay_watched(setup, log, None)
+    pub(super) fn replay(setup: Setup, log: Vec<Event>, checkpoint: Option<Checkpoint>) -> Result<Self> {
+        Self::replay_watched(setup, log, checkpoint, None)
     }
 
     /// The experiment after the first `mark` events, and how it got there.
@@ -34,6 +35,7 @@ impl Experiment {
         let then = Self::replay_watched(
             self.setup.clone(),
             self.log.iter().take(mark).cloned().collect(),
+            None,
             Some(&mut |it: &Self| {
                 if it.received >= next && it.ending.is_none() && (it.absorbed >= next || it.race().is_some()) {
                     progress.push((it.received, it.report(false)?.certified_eps()?));
@@ -46,7 +48,12 @@ impl Experiment {
     }
 
     /// Unless it is watched, it hurries over the early batches, and leaves gaps in the trace.
-    pub(super) fn replay_watched(setup: Setup, log: Vec<Event>, mut watch: Option<Watch>) -> Result<Self> {
+    pub(super) fn replay_watched(
+        setup: Setup,
+        log: Vec<Event>,
+        mut checkpoint: Option<Checkpoint>,
+        mut watch: Option<Watch>,
+    ) -> Result<Self> {
         let problem = Arc::new(setup.settings.problem(&setup.features, true)?);
         let corrections =
             log.iter().flat_map(|event| if let Event::Correct(values) = event { &values[..] } else { &[] });
@@ -71,6 +78,7 @@ impl Experiment {
             guiding: 0,
             ending: None,
             log: Vec::with_capacity(log.len()),
+            checkpoint: None,
             owners: Vec::new(),
             corrections: corrections.copied().collect(),
             trace: Vec::new(),
@@ -88,9 +96,14 @@ impl Experiment {
                 as u64;
         // Whatever takes an ending back also starts the plans anew.
         let last_ending = log.iter().rposition(|event| matches!(event, Event::End(_)));
-        for (number, event) in log.into_iter().enumerate() {
-            let is_forgotten = !matches!(experiment.engine, AnyEngine::Sequential(_))
-                && (experiment.ledger.planned_batches < plans - plans % MEMORY || last_ending >= Some(number));
+        checkpoint.take_if(|it| !(1..=log.len()).contains(&it.events));
+        let mut events = log.into_iter();
+        while let Some(event) = events.next() {
+            let number = experiment.mark();
+            let is_forgotten = match experiment.engine {
+                AnyEngine::Sequential(_) => checkpoint.is_some(),
+                _ => experiment.ledger.planned_batches < plans - plans % MEMORY || last_ending >= Some(number),
+            };
             interrupt::spend(experiment.problem.arms.work())?;
             experiment.hurry(is_forgotten && watch.is_none())?;
             if let Event::Ask { size: Some(size), requests, .. } = &event {
@@ -105,6 +118,13 @@ impl Experiment {
             };
             proposal.filter(|error| *error == Error::Interrupted).map_or(Ok(()), Err)?;
             experiment.apply(event)?;
+            match checkpoint.take_if(|it| it.events == experiment.mark()) {
+                Some(it) if experiment.fits(&it) => experiment.resume(it)?,
+                Some(_) => {
+                    return Self::replay(experiment.setup, experiment.log.into_iter().chain(events).collect(), None);
+                }
+                None => experiment.checkpoint_if_due()?,
+            }
             experiment.ending.take_if(|_| last_correction.is_some_and(|at| at >= experiment.log.len()));
             experiment.advance(false)?;
             watch.iter_mut().try_for_each(|watch| watch(&experiment))?;
@@ -116,9 +136,13 @@ impl Experiment {
 
     fn hurry(&mut self, is_hurried: bool) -> Result<()> {
         let stop = self.stopped_claim();
-        let AnyEngine::Batched(engine) = &mut self.engine else { return Ok(()) };
+        match &mut self.engine {
+            AnyEngine::Batched(engine) => engine.hurry(is_hurried, stop)?,
+            AnyEngine::Sequential(engine) => engine.only_counts = is_hurried,
+            AnyEngine::Race(_) => return Ok(()),
+        }
         self.has_whole_trace &= !is_hurried;
-        engine.hurry(is_hurried, stop)
+        Ok(())
     }
 }
 

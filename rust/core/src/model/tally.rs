@@ -1,5 +1,7 @@
 //! All that is kept of an arm's measurements.
 
+use crate::memory::remembers;
+
 /// In the user's units. The spread is taken about the mean, so a large offset costs no accuracy.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
@@ -10,6 +12,8 @@ pub struct Tally {
     /// The sum of their cubes; NaN once a total has hidden it.
     pub cubes: f64,
 }
+
+remembers!(Tally: count, mean, spread, cubes);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {

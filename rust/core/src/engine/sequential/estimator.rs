@@ -7,6 +7,7 @@ use super::{Change, Id, Version};
 use crate::evidence::threshold::Measured;
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Rows, Symmetric, Vector};
+use crate::memory::remembers;
 use crate::model::{Geometry, Sample, Tally};
 use crate::question::Goal;
 
@@ -80,6 +81,8 @@ pub struct Estimator {
     solved: Vector,
 }
 
+remembers!(Estimator: tallies, counts, total);
+
 impl Estimator {
     /// Nothing but the tallies and counts means anything until the first [`Self::refresh`].
     pub fn new(geometry: &Geometry) -> Self {
@@ -111,6 +114,11 @@ impl Estimator {
     #[inline(always)]
     pub fn answers(&self) -> &Tracked {
         self.answers.as_ref().unwrap_or(&self.arms)
+    }
+
+    /// Whether it has had its first [`Self::refresh`].
+    pub fn is_fitted(&self) -> bool {
+        self.refresh_at > 0
     }
 
     /// v of the last step.

@@ -6,6 +6,7 @@ mod exact;
 mod game;
 mod outside;
 mod recommend;
+mod resume;
 mod round;
 mod rule;
 mod rules;
@@ -32,6 +33,7 @@ use crate::random::{Random, Stream, stream};
 pub use estimator::{Estimator, Tracked};
 pub use outside::{Field, Outside};
 pub use recommend::Recommend;
+use resume::Planned;
 pub use rule::{Choice, Context, Judgement, Needs, Rule, RuleTrace, Standing, Stopping, View};
 pub use rules::{AnyRule, RuleConfig};
 pub use schedule::{Grid, Schedule, Update};
@@ -55,6 +57,9 @@ pub struct Sequential {
     /// N₀: 1 for each arm of the opening.
     initial: Arc<Vector>,
     ready: bool,
+    /// If so, it never becomes ready: another engine will resume from its tallies.
+    pub only_counts: bool,
+    planned: Planned,
     state: State,
     workspace: Workspace,
     /// An earlier value of the threshold. A GLR below it needs no fresh one.
@@ -110,6 +115,8 @@ impl Sequential {
             threshold_floor: 0.0,
             initial: Arc::new(initial),
             ready: false,
+            only_counts: false,
+            planned: Planned::default(),
             state: State::new(problem, recommend, takes_shortlist),
             schedule,
             rule,
@@ -175,11 +182,14 @@ impl Engine for Sequential {
         batch.clear();
         if !self.ready {
             batch.extend(top_up(&self.initial, &self.committed(outstanding), size));
-        } else if size == 1 && outstanding.counts.is_empty() {
+            return Ok(());
+        }
+        if size == 1 && outstanding.counts.is_empty() {
             batch.push((self.state.decide(&self.problem, &mut *self.rule, None, &mut self.workspace)?, 1));
         } else {
             batch.extend(requests(&self.plan_ahead(size, outstanding)?));
         }
+        self.planned.pulls += size;
         Ok(())
     }
 
@@ -191,7 +201,8 @@ impl Engine for Sequential {
             return self.take(samples);
         }
         samples.iter().for_each(|sample| self.state.estimator.count(sample));
-        self.ready = self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
+        self.ready = !self.only_counts
+            && self.state.estimator.counts.iter().zip(self.initial.iter()).all(|(count, due)| count >= due);
         if !self.ready {
             return Ok(());
         }

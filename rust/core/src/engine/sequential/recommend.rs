@@ -8,6 +8,7 @@ use crate::engine::sequential::Standing;
 use crate::error::Result;
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
+use crate::memory::remembers;
 use crate::question::{Goal, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub struct Recommender {
     oracle: Option<Box<Oracle>>,
     scratch: Vector,
 }
+
+remembers!(Recommender: oracle);
 
 impl Recommender {
     pub fn new(problem: &Problem, rule: Recommend) -> Self {

@@ -7,6 +7,7 @@ use super::{AnyRule, Estimator, Id, Schedule};
 use crate::error::Result;
 use crate::evidence::threshold::Threshold;
 use crate::linalg::Vector;
+use crate::memory::{Memory, remembers};
 use crate::model::Tally;
 use crate::question::Problem;
 use crate::random::Random;
@@ -18,6 +19,8 @@ pub struct Standing<Answer = usize> {
     pub rival: Answer,
     pub evidence: f64,
 }
+
+remembers!(Standing<Id>: leader, rival, evidence);
 
 /// What a rule is built from.
 pub struct Context<'a> {
@@ -76,7 +79,8 @@ pub enum Judgement {
 /// For traces: the sum of the weights tracked so far, and the leader and rival of the last round.
 pub type RuleTrace<'a> = (Option<&'a [f64]>, Option<(Id, Id)>);
 
-pub trait Rule: DynClone + Send + Sync {
+/// Its [`Memory`] is what a saved experiment needs to go on without deciding the earlier rounds again.
+pub trait Rule: Memory + DynClone + Send + Sync {
     fn next(&mut self, view: &mut View) -> Result<Choice>;
 
     fn needs(&self) -> Needs {

@@ -4,6 +4,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
+use crate::memory::remembers;
 use crate::random::Random;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +33,8 @@ pub struct Schedule {
     next: u64,
     passed: u64,
 }
+
+remembers!(Schedule: next, passed);
 
 impl Schedule {
     pub fn new(update: Update, grid: Grid) -> Result<Self> {

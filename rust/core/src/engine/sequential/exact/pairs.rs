@@ -8,6 +8,7 @@ use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
+use crate::memory::remembers;
 use crate::question::{Goal, Problem};
 use crate::random::Random;
 
@@ -33,6 +34,8 @@ pub struct GreedyPairs {
     /// The largest variance after the last pull: ρ.
     pub largest: f64,
 }
+
+remembers!(GreedyPairs: leaders, rivals, hint, largest);
 
 impl GreedyPairs {
     pub fn new(problem: &Problem) -> Result<Self> {

@@ -4,6 +4,7 @@ use crate::engine::sequential::View;
 use crate::error::Result;
 use crate::interrupt;
 use crate::linalg::Vector;
+use crate::memory::remembers;
 use crate::model::{Fit, Sample, Tally};
 use crate::question::Problem;
 
@@ -13,6 +14,8 @@ pub struct Phase {
     /// What had been observed when the phase began.
     start: Vec<Tally>,
 }
+
+remembers!(Phase: active, start);
 
 impl Phase {
     pub fn new(problem: &Problem) -> Self {

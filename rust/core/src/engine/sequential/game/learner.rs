@@ -2,6 +2,7 @@
 
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
+use crate::memory::remembers;
 
 /// Stands in for η = ∞, and keeps 0·η a number.
 const INFINITE_RATE: f64 = 1e300;
@@ -10,7 +11,7 @@ const LARGEST_EXPONENT: f64 = 8.0;
 /// If η falls by less than this share, a short series moves each weight to within the rounding of the largest.
 const SLIGHT: f64 = 0.003;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct AdaHedge {
     /// G, less a constant. The padding is −∞.
     gains: Vector,
@@ -28,6 +29,8 @@ pub struct AdaHedge {
     pub weights: Vector,
     pub total: f64,
 }
+
+remembers!(AdaHedge: gains, gap, rate, earned, log_experts, inverse_log, negligible, weights, total);
 
 /// What the first half of a feed hands to the second.
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ use crate::engine::sequential::speedups::{PreparedStep, RoughDesign, Round, Scre
 use crate::engine::sequential::{Estimator, Id};
 use crate::linalg::simd::*;
 use crate::linalg::{Factor, Vector};
+use crate::memory::remembers;
 use crate::model::Geometry;
 use crate::question::Goal;
 
@@ -32,6 +33,8 @@ pub struct BestResponse {
     pub pair: (Id, Id),
     shifts: Vector,
 }
+
+remembers!(BestResponse: pair);
 
 impl BestResponse {
     pub fn new(geometry: &Geometry, screening: bool) -> Self {

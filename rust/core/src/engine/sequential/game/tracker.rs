@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::sequential::Estimator;
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
+use crate::memory::remembers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tracking {
@@ -24,6 +25,8 @@ pub struct Tracker {
     started: bool,
     lifted: Vector,
 }
+
+remembers!(Tracker: targets, started);
 
 impl Tracker {
     pub fn new(tracking: Tracking, arms: usize) -> Self {

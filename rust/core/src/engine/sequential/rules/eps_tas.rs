@@ -7,6 +7,7 @@ use crate::engine::sequential::game::{Tracker, Tracking};
 use crate::engine::sequential::{Choice, Context, Rule, RuleTrace, View};
 use crate::error::Result;
 use crate::linalg::Vector;
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +21,8 @@ pub struct EpsTas {
     tracker: Tracker,
     uniform: Vector,
 }
+
+remembers!(EpsTas: oracle, tracker);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<EpsTas> {

@@ -9,6 +9,7 @@ use crate::engine::sequential::game::{Tracker, Tracking};
 use crate::engine::sequential::{Choice, Context, Needs, Rule, RuleTrace, View};
 use crate::error::{Result, invalid, require};
 use crate::linalg::Vector;
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,6 +23,8 @@ pub struct Fixed {
     weights: Arc<Vector>,
     tracker: Tracker,
 }
+
+remembers!(Fixed: tracker);
 
 impl Config {
     pub fn rule(&self, &Context { problem, true_means }: &Context) -> Result<Fixed> {

@@ -6,6 +6,7 @@ use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, loglog_thresh
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, View};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
+use crate::memory::remembers;
 
 /// The step's linear program is solved by this many rounds of a game.
 const GAME_ROUNDS: usize = 32;
@@ -27,6 +28,8 @@ pub struct Fws {
     step: Vector,
     scores: Vector,
 }
+
+remembers!(Fws: weights);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<Fws> {

@@ -9,6 +9,7 @@ use crate::engine::sequential::game::{Tracker, Tracking};
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTrace, View};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
+use crate::memory::remembers;
 
 /// u of the original threshold.
 const SLACK: f64 = 0.1;
@@ -31,6 +32,8 @@ pub struct LazyTas {
     forced_pulls: usize,
     factor: Factor,
 }
+
+remembers!(LazyTas: oracle, tracker, weights, next_solve, known_eigenvalue, forced_pulls);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LazyTas> {

@@ -8,6 +8,7 @@ use crate::engine::sequential::{AnyRule, Choice, Context, Grid, Needs, Rule, Rul
 use crate::error::{Result, require};
 use crate::evidence::threshold::kaufmann_koolen;
 use crate::linalg::simd::*;
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,6 +55,8 @@ pub struct LeBai {
     tracker: Tracker,
     response: BestResponse,
 }
+
+remembers!(LeBai: oracle, learner, tracker, response);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeBai> {

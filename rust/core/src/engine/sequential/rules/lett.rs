@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::sequential::{Choice, Context, Id, Needs, Rule, RuleTrace, Variances, View};
 use crate::error::{Result, require};
 use crate::linalg::{Vector, entrywise};
+use crate::memory::remembers;
 use crate::question::Goal;
 
 /// The pairs' credits are forgotten when they hold this many numbers. Each is less than one pull.
@@ -32,6 +33,8 @@ pub struct LeTt {
     scratch: Vector,
     pair: (Id, Id),
 }
+
+remembers!(LeTt: credits, pair);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LeTt> {

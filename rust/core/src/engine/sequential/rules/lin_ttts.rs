@@ -8,6 +8,7 @@ use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, loglog_thresh
 use crate::engine::sequential::{Choice, Context, Id, Judgement, Needs, Rule, RuleTrace, Variances, View};
 use crate::error::Result;
 use crate::linalg::Vector;
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config(Conversion);
@@ -23,6 +24,8 @@ pub struct TopTwo {
     draw: Vector,
     pair: (Id, Id),
 }
+
+remembers!(TopTwo: pair);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<TopTwo> {

@@ -9,6 +9,7 @@ use crate::engine::sequential::game::{AdaHedge, BestResponse, DESIGN_FLOOR, Trac
 use crate::engine::sequential::{Choice, Context, Id, Judgement, Needs, Rule, RuleTrace, View};
 use crate::error::Result;
 use crate::linalg::simd::*;
+use crate::memory::remembers;
 use crate::question::Problem;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,6 +43,8 @@ pub struct Game {
     tracker: Tracker,
     response: BestResponse,
 }
+
+remembers!(Game: learners, tracker, response);
 
 impl Config {
     pub fn rule(&self, context: &Context) -> Result<Game> {

@@ -10,6 +10,7 @@ use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, RuleTra
 use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::{Vector, entrywise};
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config(Conversion);
@@ -25,6 +26,8 @@ pub struct ConvexGame {
     credits: Vector,
     per_arm: Vector,
 }
+
+remembers!(ConvexGame: response, learner, credits);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<ConvexGame> {

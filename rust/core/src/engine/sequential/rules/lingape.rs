@@ -8,6 +8,7 @@ use crate::error::{Result, require};
 use crate::evidence::threshold::Measured;
 use crate::linalg::Vector;
 use crate::linalg::simd::*;
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config(Conversion);
@@ -20,6 +21,8 @@ pub struct LinGapE {
     scratch: Vector,
     pair: (Id, Id),
 }
+
+remembers!(LinGapE: pair);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<LinGapE> {

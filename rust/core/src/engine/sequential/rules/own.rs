@@ -4,10 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::sequential::{Choice, Context, Rule, View};
 use crate::error::{Result, invalid};
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {}
+
+remembers!(Config: );
 
 impl Config {
     pub fn rule(&self, _: &Context) -> Result<Self> {

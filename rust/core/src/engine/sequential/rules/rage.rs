@@ -8,6 +8,7 @@ use crate::engine::sequential::exact::{Aim, Conversion, Phase};
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, View};
 use crate::error::{Result, require};
 use crate::linalg::Vector;
+use crate::memory::remembers;
 
 /// κ: the allowance for rounding.
 const ROUNDING: f64 = 0.1;
@@ -29,6 +30,8 @@ pub struct Rage {
     progress: Vector,
     pulls_left: u64,
 }
+
+remembers!(Rage: phase, phases, strides, progress, pulls_left);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<Rage> {

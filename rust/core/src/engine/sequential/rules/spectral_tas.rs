@@ -10,6 +10,7 @@ use crate::engine::sequential::{Choice, Context, Id, Judgement, Needs, Rule, Rul
 use crate::error::{Result, require};
 use crate::interrupt;
 use crate::linalg::Vector;
+use crate::memory::remembers;
 use crate::question::Problem;
 
 /// A round takes two eigendecompositions, which cannot be interrupted.
@@ -35,6 +36,8 @@ pub struct SpectralTas {
     tracker: Tracker,
     pair: (Id, Id),
 }
+
+remembers!(SpectralTas: learner, tracker, pair);
 
 impl Config {
     pub fn rule(&self, &Context { problem, true_means }: &Context) -> Result<SpectralTas> {

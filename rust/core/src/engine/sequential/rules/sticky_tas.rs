@@ -10,6 +10,7 @@ use crate::engine::sequential::game::{Tracker, Tracking};
 use crate::engine::sequential::{Choice, Context, Grid, Id, Rule, RuleTrace, Schedule, Update, View};
 use crate::error::Result;
 use crate::linalg::{Factor, Vector};
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +24,8 @@ pub struct StickyTas {
     schedule: Schedule,
     leader: usize,
 }
+
+remembers!(StickyTas: oracle, tracker, schedule, leader);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<StickyTas> {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::sequential::{Choice, Context, Needs, Rule, View};
 use crate::error::Result;
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -11,6 +12,8 @@ pub struct Config {}
 
 #[derive(Clone)]
 pub struct Uniform;
+
+remembers!(Uniform: );
 
 impl Config {
     pub fn rule(&self, _: &Context) -> Result<Uniform> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::sequential::exact::{Aim, Conversion, GreedyPairs, Phase};
 use crate::engine::sequential::{Choice, Context, Estimator, Judgement, Needs, Rule, View};
 use crate::error::Result;
+use crate::memory::remembers;
 use crate::model::{Sample, Tally};
 
 /// α: a phase ends when ρ/n has fallen to this share of its value at the end of the last one.
@@ -26,6 +27,8 @@ pub struct XyAdaptive {
     /// The original form discards its data, so it keeps the design of the phase apart.
     own_design: Option<Box<Estimator>>,
 }
+
+remembers!(XyAdaptive: pairs, phase, phases, last_ratio, own_design);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<XyAdaptive> {
@@ -75,17 +78,16 @@ impl Rule for XyAdaptive {
             return self.pairs.step(view.estimator, &self.aim.goal, view.random).map(Choice::Pull);
         };
         // One pull of each arm opens a phase, in place of the paper's ridge.
-        let arms = view.problem.arms.len() as u64;
-        let opening = design.total < arms;
+        let opening = design.total < view.problem.arms.len() as u64;
+        if !opening && !design.is_fitted() {
+            design.refresh(view.problem);
+        }
         let arm = if opening { design.total as usize } else { self.pairs.step(design, &self.aim.goal, view.random)? };
         let sample = Sample { arm, tally: Tally::one(0.0) };
         if opening {
             design.count(&sample);
         } else {
             design.observe(view.problem, &[sample]);
-        }
-        if design.total == arms {
-            design.refresh(view.problem);
         }
         Ok(Choice::Pull(arm))
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::sequential::exact::{Aim, Conversion, ExactTest, GreedyPairs};
 use crate::engine::sequential::{Choice, Context, Judgement, Needs, Rule, View};
 use crate::error::Result;
+use crate::memory::remembers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config(Conversion);
@@ -17,6 +18,8 @@ pub struct XyStatic {
     test: ExactTest,
     pairs: GreedyPairs,
 }
+
+remembers!(XyStatic: pairs);
 
 impl Config {
     pub fn rule(&self, &Context { problem, .. }: &Context) -> Result<XyStatic> {

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use crate::linalg::{Factor, Rows, Vector};
+use crate::memory::remembers;
 use crate::question::Goal;
 
 /// With fewer answers, or fewer of them for each arm, a list saves too little.
@@ -22,6 +23,8 @@ const SAFETY: f64 = 1e-9;
 /// [`Estimator::id`](crate::engine::sequential::Estimator::id) turns into this. Without a shortlist the two agree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Id(pub usize);
+
+remembers!(Id: 0);
 
 #[derive(Clone, Debug)]
 pub struct Shortlist {
