@@ -406,7 +406,7 @@ def test_a_load_without_a_fitting_checkpoint_finds_what_one_with_it_would(tmp_pa
     arms, answers = rng.standard_normal((12, 5)), rng.standard_normal((5000, 5))
     experiment = fast.Experiment(arms, 0.001, 1e-9, fast.Gaussian(1), answers=answers, algorithm="lebai", seed=0)
     for batch in range(20):
-        experiment.tell(asked := experiment.ask(30).arms, rng.normal(arms[asked, 0]))
+        experiment.tell(asked := experiment.ask(120).arms, rng.normal(arms[asked, 0]))
         if batch == 9 and change == "correct":
             experiment.correct(experiment.to_frame().head(1).assign(value=1.0))
         elif batch == 9 and change == "remodel":

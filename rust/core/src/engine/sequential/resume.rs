@@ -4,8 +4,11 @@ use super::{Id, Sequential, Standing};
 use crate::memory::{Memory, Tape};
 use crate::model::{Sample, Tally};
 
-/// A memory is due once the rule's pulls have grown by an eighth, and by at least this many.
+/// A memory is due once the rule's pulls have grown by an eighth, and by enough to pay for a new engine. That solves
+/// afresh, which takes about as long as d cheap rounds, and it does so for all answers, whatever their shortlist.
 const LEAST_PULLS: u64 = 64;
+const LEAST_PULLS_PER_DIMENSION: u64 = 3;
+const LEAST_PULLS_WITH_SHORTLIST: u64 = 1024;
 /// A memory with more words than this, and this many for each arm, is not worth its room in a file.
 const MOST_WORDS: (usize, usize) = (1 << 20, 4);
 
@@ -20,7 +23,9 @@ impl Sequential {
     /// All that a new engine needs to go on, now and then.
     pub fn memory_if_due(&mut self) -> Option<Vec<u64>> {
         let Planned { pulls, remembered } = self.planned;
-        if pulls < remembered + LEAST_PULLS.max(remembered / 8) || self.verdict.is_some() {
+        let least = if self.state.estimator.shortlist.is_some() { LEAST_PULLS_WITH_SHORTLIST } else { LEAST_PULLS };
+        let least = least.max(LEAST_PULLS_PER_DIMENSION * self.problem.dimension() as u64);
+        if pulls < remembered + least.max(remembered / 8) || self.verdict.is_some() {
             return None;
         }
         let mut words = Vec::new();
