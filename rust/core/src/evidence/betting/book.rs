@@ -98,19 +98,15 @@ impl Book {
     /// The least ε at which every comparison of the pick is settled. Whatever ε is tried, the stakes are spread as
     /// they were at the problem's own ε, which makes the additive test monotone.
     pub fn certified_eps(&self, pick: &Pick) -> Result<f64> {
-        let (problem, mut direction) = (&self.problem, Direction::default());
+        let (problem, mut own_direction, mut direction) = (&self.problem, Direction::default(), Direction::default());
         let mut guides: Vec<Wealth> = Vec::new();
         let size = |terms: Combination| terms[0].1.abs().max(terms[1].1.abs());
         pick.hardest_eps(problem, |pair, floor| {
-            self.aim(pair, &mut direction);
-            let empty = self.empty_wealth(&direction);
+            self.aim(pair, &mut own_direction);
+            let (empty, own_offset) = (self.empty_wealth(&own_direction), problem.goal.margin_of(pair).offset);
             let mut guide = empty.clone();
             guides.clear();
             let last_staked = self.records.iter().rposition(|it| it.stakes.of(pair) > 0.0 || it.stakes.dash > 0.0);
-            for record in &self.records[..last_staked.map_or(0, |last| last + 1)] {
-                guides.push(guide.clone());
-                self.play(record, pair, &mut guide, None, &mut direction, problem.goal.margin_of(pair).offset);
-            }
             least_eps(&problem.goal, (floor, pick.ceiling), problem.unit, |goal: &Goal| {
                 self.spend(self.records.len())?;
                 // The bets are sized for the problem's own margin, so this one is brought to its scale.
@@ -119,6 +115,11 @@ impl Book {
                 direction.set(problem, terms.map(|(answer, multiple)| (answer, scale * multiple)));
                 let mut wealth = empty.clone();
                 Ok(self.records.iter().enumerate().any(|(at, record)| {
+                    // Most comparisons are settled early, so the guide goes only as far as a test has gone.
+                    if at == guides.len() && Some(at) <= last_staked {
+                        guides.push(guide.clone());
+                        self.play(record, pair, &mut guide, None, &mut own_direction, own_offset);
+                    }
                     self.play(record, pair, &mut wealth, guides.get(at), &mut direction, scale * offset);
                     wealth.total >= self.level()
                 }))
