@@ -2,7 +2,7 @@
 
 use super::record::Contrast;
 use super::wealth::Trail;
-use super::{Book, Direction, Focus};
+use super::{Book, Direction, Focus, Wealth};
 use crate::error::Result;
 use crate::evidence::bounds::{Bounds, Combination};
 use crate::evidence::inversion::first_passing;
@@ -35,30 +35,35 @@ impl<'a> BookBounds<'a> {
         move |share| (2.0 * (nats + share.ln()).max(0.0)).sqrt()
     }
 
-    /// The standard error of ⟨μ,y⟩. And as a function of the offset, the share of its level that the wealth against
-    /// ⟨μ,y⟩ + offset ≤ 0 has ever reached.
-    fn test(&mut self, terms: Combination) -> (f64, impl FnMut(f64) -> Result<f64>) {
-        let Self { book, stake, direction, contrasts, trail } = self;
-        direction.set(&book.problem, terms);
-        let mut start = book.empty_wealth(direction);
-        start.deposit(*stake, Focus::default(), None);
-        contrasts.clear();
-        contrasts.extend(book.records.iter().filter_map(|record| record.contrast(direction)));
-        let information: f64 = contrasts.iter().map(|contrast| contrast.error().powi(-2)).sum();
-        let error = if direction.squared_length > 0.0 { information.sqrt().recip() } else { 0.0 };
-        (error, move |offset| {
-            book.spend(contrasts.len())?;
-            Ok(start.peak(contrasts.iter().map(|contrast| contrast.outcome(offset)), book.level(), trail))
-        })
+    /// Makes `terms` the direction y, and stakes on it.
+    fn staked(&mut self, terms: Combination) -> Wealth {
+        self.direction.set(&self.book.problem, terms);
+        let mut wealth = self.book.empty_wealth(&self.direction);
+        wealth.deposit(self.stake, Focus::default(), None);
+        wealth
     }
 }
 
 impl Bounds for BookBounds<'_> {
     fn lower(&mut self, terms: Combination, estimate: f64) -> Result<f64> {
-        let (score, (error, mut share)) = (self.score(), self.test(terms));
+        let (score, start, Self { book, direction, contrasts, trail, .. }) = (self.score(), self.staked(terms), self);
+        contrasts.clear();
+        contrasts.extend(book.records.iter().filter_map(|record| record.contrast(direction)));
+        let information: f64 = contrasts.iter().map(|contrast| contrast.error().powi(-2)).sum();
+        let error = if direction.squared_length > 0.0 { information.sqrt().recip() } else { 0.0 };
         if !error.is_normal() {
             return Ok(if error == 0.0 { 0.0 } else { f64::NEG_INFINITY });
         }
+        // The share of its level that the wealth against ⟨μ,y⟩ + offset ≤ 0 has ever reached.
+        let mut share = |offset: f64| {
+            book.spend(contrasts.len())?;
+            Ok(start.peak(
+                contrasts.iter().map(|contrast| contrast.outcome(offset)),
+                book.level(),
+                f64::INFINITY,
+                trail,
+            ))
+        };
         // A score is nearly linear in the offset, which shortens the search. Rounding must not make it pass.
         let excess = |share: f64| {
             if share >= 1.0 { score(share) - score(1.0) } else { (score(share) - score(1.0)).min(-1e-300) }
@@ -67,6 +72,9 @@ impl Bounds for BookBounds<'_> {
     }
 
     fn is_positive(&mut self, terms: Combination) -> Result<bool> {
-        Ok(self.test(terms).1(0.0)? >= 1.0)
+        let (start, Self { book, direction, trail, .. }) = (self.staked(terms), self);
+        book.spend(book.records.len())?;
+        let outcomes = book.records.iter().filter_map(|record| Some(record.contrast(direction)?.outcome(0.0)));
+        Ok(start.peak(outcomes, book.level(), 1.0, trail) >= 1.0)
     }
 }

@@ -132,17 +132,19 @@ impl Wealth {
 
     /// The highest total, over `level`, that settling the bets on one outcome after another would reach.
     /// Exponents add, so only the times that a cheap ceiling leaves in doubt need the exponential.
+    /// It reads no further outcome once the result is sure to be `enough`.
     pub fn peak(
         &self,
-        outcomes: impl ExactSizeIterator<Item = (f64, Risk)>,
+        outcomes: impl Iterator<Item = (f64, Risk)>,
         level: f64,
+        enough: f64,
         Trail(trail): &mut Trail,
     ) -> f64 {
         let (start, margins) =
             ([Block([-level.ln(); LANES]); BLOCKS], GRID.points.map(|it| Block(it.0.map(|point| point * self.top))));
-        trail.resize(outcomes.len(), Default::default());
+        trail.resize(outcomes.size_hint().1.expect("the outcomes are bounded"), Default::default());
         vectorized!(simd => {
-            let (mut highest, mut peak, mut before) = (0.0, 0.0_f64, &start);
+            let (mut highest, mut peak, mut before, mut read) = (0.0, 0.0_f64, &start, 0);
             for ((score, risk), (ceiling, exponents)) in outcomes.zip(trail.iter_mut()) {
                 let mut total = splat(simd, 0.0);
                 for block in 0..BLOCKS {
@@ -150,10 +152,13 @@ impl Wealth {
                     exponents[block].store(sum);
                     total += self.bets[block].load(simd) * exp_ceiling(simd, sum);
                 }
-                (*ceiling, before) = (total.reduce_sum(), exponents);
+                (*ceiling, before, read) = (total.reduce_sum(), exponents, read + 1);
                 highest = if *ceiling > highest { *ceiling } else { highest };
+                if highest > enough * CEILING_RATIO {
+                    break;
+                }
             }
-            for (ceiling, exponents) in trail.iter().rev() {
+            for (ceiling, exponents) in trail[..read].iter().rev() {
                 if ceiling * CEILING_RATIO >= highest && *ceiling > peak {
                     let mut total = splat(simd, 0.0);
                     for (bet, exponent) in self.bets.iter().zip(exponents) {
@@ -209,7 +214,11 @@ mod tests {
             let outcome = |step: i32| (drift + f64::from(step * step).sin(), Risk { penalty: 0.5, reach, studentised });
             let mut wealth = Wealth::new(3.0);
             wealth.deposit(0.01, Focus::default(), None);
-            let peak = wealth.peak((0..200).map(outcome), 20.0, &mut Trail::default());
+            let peak_up_to = |enough| wealth.peak((0..200).map(outcome), 20.0, enough, &mut Trail::default());
+            let peak = peak_up_to(f64::INFINITY);
+            for share in [0.01, 0.5, 0.95, 0.999, 1.001] {
+                assert!((peak * f64::min(share, 1.0)..=peak).contains(&peak_up_to(share * peak)), "at {drift}");
+            }
             let totals = (0..200).map(|step| (wealth.grow(outcome(step), f64::MAX), wealth.total).1);
             assert!((20.0 * peak / totals.fold(0.0, f64::max) - 1.0).abs() < 1e-12, "at {drift}");
         }
