@@ -28,8 +28,18 @@ pub struct Finale<'a> {
     /// h, and t: the value of ε + h(x) at which the reserve of x just pays.
     starts: Vec<f64>,
     tolls: Vec<f64>,
-    /// For each pair, the scores at which it takes all of its reserve, an even share of it, and none.
-    edges: Vec<[f64; 3]>,
+    /// One for each pair.
+    accounts: Vec<Account>,
+}
+
+/// What a toll is worked out from. The test's own table has a rival's pairs far apart, and each would miss the cache.
+#[derive(Clone, Copy)]
+struct Account {
+    answer: usize,
+    /// P(z,x).
+    private: f64,
+    /// The scores at which it takes all of its rival's reserve, an even share of it, and none.
+    edges: [f64; 3],
 }
 
 impl<'a> Finale<'a> {
@@ -55,9 +65,9 @@ impl<'a> Finale<'a> {
             is_gaussian: problem.noise.range().is_none(),
             starts: zeros.clone(),
             tolls: zeros,
-            edges: Vec::new(),
+            accounts: Vec::new(),
         };
-        Self { edges: finale.find_edges(), ..finale }
+        Self { accounts: finale.open_accounts(), ..finale }
     }
 
     pub fn pairs(&self) -> &[Pair] {
@@ -86,14 +96,17 @@ impl<'a> Finale<'a> {
         (SPENT_SHARE * self.rounds.reserves[rival]).max(1e-280)
     }
 
-    fn find_edges(&self) -> Vec<[f64; 3]> {
-        let edge = |pair: Pair, share: f64| {
-            let chance = (self.rounds.private(pair) + share * self.reserve(pair.rival)).min(1.0 - 1e-9);
-            if self.is_gaussian { critical_score(chance) } else { (-2.0 * chance.ln()).sqrt() }
+    fn open_accounts(&self) -> Vec<Account> {
+        let account = |pair: Pair, even: f64| {
+            let private = self.rounds.private(pair);
+            let edge = |share: f64| {
+                let chance = (private + share * self.reserve(pair.rival)).min(1.0 - 1e-9);
+                if self.is_gaussian { critical_score(chance) } else { (-2.0 * chance.ln()).sqrt() }
+            };
+            Account { answer: pair.answer, private, edges: [1.0, even, 0.0].map(edge) }
         };
         let groups = self.pairs.chunk_by(|left, right| left.rival == right.rival);
-        let shared = groups.flat_map(|pairs| pairs.iter().map(|&pair| (pair, 1.0 / pairs.len() as f64)));
-        shared.map(|(pair, even)| [1.0, even, 0.0].map(|share| edge(pair, share))).collect()
+        groups.flat_map(|pairs| pairs.iter().map(|&pair| account(pair, 1.0 / pairs.len() as f64))).collect()
     }
 
     /// Finds each toll, by Newton's method on the logarithm of the bill, kept inside a bracket. It ends on the safe side.
@@ -103,23 +116,23 @@ impl<'a> Finale<'a> {
         let widest = errors.iter().copied().fold(0.0, f64::max).min(1e100);
         // An answer that is nobody's rival may fall back freely.
         self.contenders.iter().for_each(|&answer| tolls[answer] = self.starts[answer] - widest);
-        for pairs in self.pairs.chunk_by(|left, right| left.rival == right.rival) {
-            let (rival, errors) = (pairs[0].rival, &errors[first..first + pairs.len()]);
-            let (reserve, edges) = (self.reserve(rival), &self.edges[first..first + pairs.len()]);
+        while let Some(&Pair { rival, .. }) = self.pairs.get(first) {
+            let end = self.pairs.partition_point(|pair| pair.rival <= rival);
+            let (reserve, accounts, errors) = (self.reserve(rival), &self.accounts[first..end], &errors[first..end]);
             // The toll at which some one comparison takes all of the reserve, or an even share of it.
             let [mut low, mut high] = [0, 1].map(|edge| {
-                let toll = |at: usize| self.starts[pairs[at].answer] + errors[at] * edges[at][edge];
-                (0..pairs.len()).map(toll).fold(f64::MIN, f64::max)
+                let toll = |(it, error): (&Account, &f64)| self.starts[it.answer] + error * it.edges[edge];
+                accounts.iter().zip(errors).map(toll).fold(f64::MIN, f64::max)
             });
             let (mut toll, tolerance) =
                 (self.tolls[rival].max(low).min(high), 1e-4 * errors.iter().copied().fold(f64::MAX, f64::min));
             for _ in 0..40 {
                 let (mut bill, mut slope) = (0.0, 0.0);
-                for ((&pair, error), [.., free]) in pairs.iter().zip(errors).zip(edges) {
-                    let score = (toll - self.starts[pair.answer]) / error;
+                for (&Account { answer, private, edges: [.., free] }, error) in accounts.iter().zip(errors) {
+                    let score = (toll - self.starts[answer]) / error;
                     let (tail, density) = if score > free + 1e-6 { (0.0, 0.0) } else { self.tail(score) };
-                    if tail > self.rounds.private(pair) {
-                        (bill, slope) = (bill + tail - self.rounds.private(pair), slope + density / error);
+                    if tail > private {
+                        (bill, slope) = (bill + tail - private, slope + density / error);
                     }
                 }
                 *(if bill <= reserve { &mut high } else { &mut low }) = toll;
@@ -131,7 +144,7 @@ impl<'a> Finale<'a> {
                     .filter(|next| (low..high).contains(next))
                     .unwrap_or((low + high) / 2.0);
             }
-            (tolls[rival], first) = (high, first + pairs.len());
+            (tolls[rival], first) = (high, end);
         }
         self.tolls = tolls;
         Ok(())
@@ -182,13 +195,13 @@ impl<'a> Finale<'a> {
             let errors: Vec<f64> = design.variances.iter().map(|variance| variance.sqrt()).collect();
             self.set_tolls(&errors)?;
             let mut sums = vec![1e-300; self.starts.len()];
-            let pull = |(&pair, &error): (&Pair, &f64)| {
+            let pull = |((&pair, account), &error): ((&Pair, &Account), &f64)| {
                 let (tail, density) = self.tail(self.score(pair, error));
-                let pull = density / error * (tail / self.rounds.private(pair).max(1e-300)).min(1.0).powi(4);
+                let pull = density / error * (tail / account.private.max(1e-300)).min(1.0).powi(4);
                 sums[pair.rival] += pull;
                 pull
             };
-            let pulls: Vec<f64> = self.pairs.iter().zip(&errors).map(pull).collect();
+            let pulls: Vec<f64> = self.pairs.iter().zip(&self.accounts).zip(&errors).map(pull).collect();
             for _ in 0..3 {
                 let mut next = importance.clone();
                 self.pairs
