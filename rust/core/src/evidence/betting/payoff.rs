@@ -2,6 +2,9 @@
 
 use spec_math::cephes64::{ndtr, ndtri};
 
+/// Q of this is below 10⁻⁸.
+const FAR_OUT: f64 = 5.7;
+
 /// Q(u).
 pub fn upper_tail(score: f64) -> f64 {
     ndtr(-score)
@@ -28,7 +31,9 @@ pub fn capped(amount: f64, slope: f64, score: f64) -> f64 {
     }
     // The logarithm of the mean is concave in u, so from this start every Newton step is on the safe side.
     let mut knee = slope / 2.0 - amount.ln() / slope;
-    for _ in 0..8 {
+    // The steps are dear, and cannot matter if the cap is reached already, or is far out in the tail.
+    let is_moot = score >= knee || (slope >= 0.01 && knee - slope > FAR_OUT);
+    for _ in 0..if is_moot { 0 } else { 8 } {
         let below = (slope * (slope / 2.0 - knee)).exp() * upper_tail(slope - knee);
         let mean = upper_tail(knee) + below;
         let step = (mean / amount).ln() * mean / (slope * below);
