@@ -26,7 +26,6 @@ use std::sync::Arc;
 pub use asking::Batch;
 pub use measurements::Measurement;
 pub use own_rule::OwnAsk;
-use replay::MEMORY;
 pub use replay::Progress;
 pub use replies::Totals;
 pub use telling::Sheet;
@@ -226,10 +225,11 @@ impl Experiment {
         reply.samples.iter().for_each(|sample| self.tallies[sample.arm].add(sample.tally));
         self.received = added;
         self.apply_cells(&event, &values);
+        // Batched forgets its warm starts now and then, so that a load need make only the last few plans again.
         let is_new_plan = matches!(event, Event::Ask { continues: false, .. } | Event::AskShares { .. });
         if let AnyEngine::Batched(engine) = &mut self.engine
             && is_new_plan
-            && self.ledger.planned_batches.is_multiple_of(MEMORY)
+            && self.ledger.planned_batches.is_multiple_of(engine.plans_remembered())
         {
             engine.forget_plans();
         }

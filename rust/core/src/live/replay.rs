@@ -15,9 +15,6 @@ use crate::interrupt;
 use crate::model::{Tally, size_of};
 use crate::report::Attempts;
 
-/// Batched forgets its warm starts after every so many plans, so that a load need make only the last few again.
-pub(super) const MEMORY: u64 = 4;
-
 /// (samples, certified ε), whenever the samples have grown by an eighth.
 pub type Progress = Vec<(u64, f64)>;
 
@@ -100,9 +97,12 @@ impl Experiment {
         let mut events = log.into_iter();
         while let Some(event) = events.next() {
             let number = experiment.mark();
-            let is_forgotten = match experiment.engine {
+            let is_forgotten = match &experiment.engine {
                 AnyEngine::Sequential(_) => checkpoint.is_some(),
-                _ => experiment.ledger.planned_batches < plans - plans % MEMORY || last_ending >= Some(number),
+                AnyEngine::Race(_) => true,
+                AnyEngine::Batched(engine) => {
+                    experiment.ledger.planned_batches < engine.plans_forgotten(plans) || last_ending >= Some(number)
+                }
             };
             interrupt::spend(experiment.problem.arms.work())?;
             experiment.hurry(is_forgotten && watch.is_none())?;
@@ -111,7 +111,7 @@ impl Experiment {
             }
             // A proposal only moves the algorithm's own state along; the logged batch is the one that counts.
             let proposal = match &event {
-                _ if is_forgotten || experiment.race().is_some() => None,
+                _ if is_forgotten => None,
                 Event::Ask { size, requests, .. } => experiment.propose(size.map(|_| size_of(requests))).err(),
                 Event::AskShares { least_share, .. } => experiment.propose_shares(*least_share).err(),
                 _ => None,

@@ -146,8 +146,10 @@ impl Simulation {
             settings.stop || (settings.max_samples.is_some() && settings.items.is_none()),
             "stop=False needs max_samples, and no shared items"
         );
-        if let (AnyEngine::Sequential(engine), false) = (&mut engine, settings.stop) {
-            engine.never_stop();
+        match &mut engine {
+            AnyEngine::Sequential(engine) if !settings.stop => engine.never_stop(),
+            AnyEngine::Batched(engine) => engine.prepare_for_study()?,
+            _ => {}
         }
         let (rounding, budget) = (2.0 * ROUNDING * truths[best].1 / problem.unit, settings.budget());
         Ok(Self { instance, problem, means, rounding, engine, budget, stops: settings.stop })

@@ -28,7 +28,7 @@ pub use horizon::Survey;
 use plan::Plan;
 use planner::{Caution, Planner, least_size, waits};
 use pool::Pool;
-use rationed::Ending;
+use rationed::{Ending, least_ending};
 use reserve::{Kind, Occasion, Reserve};
 use serde::{Deserialize, Serialize};
 use tuning::Tuning;
@@ -160,13 +160,23 @@ impl Batched {
             config.max_batches != Some(1) || is_sized,
             "max_batches=1 needs batch_size or max_samples, unless an additive eps above 0 and the noise fix the size"
         );
-        // The runs of a study then share it.
-        if let Some(rounds) =
-            engine.rounds.clone().filter(|_| config.max_batches == Some(1) && engine.verdict.is_none())
-        {
-            engine.ending(&rounds)?;
-        }
         Ok(engine)
+    }
+
+    /// Plans a lone batch now, so that the runs of a study share the plan.
+    pub fn prepare_for_study(&mut self) -> Result<()> {
+        let is_lone = self.config.max_batches == Some(1) && self.verdict.is_none();
+        self.rounds.clone().filter(|_| is_lone).map_or(Ok(()), |rounds| self.ending(&rounds).map(drop))
+    }
+
+    /// How many plans in a row may start from the designs of those before. Few batches differ too much to gain by it.
+    pub fn plans_remembered(&self) -> u64 {
+        if self.config.max_batches.is_some_and(|most| most <= FEW_BATCHES) || self.rounds.is_some() { 1 } else { 4 }
+    }
+
+    /// How many of a log's `plans` a replay may hurry past. The test for few batches keeps no claim between them either.
+    pub fn plans_forgotten(&self, plans: u64) -> u64 {
+        if self.rounds.is_some() { u64::MAX } else { plans - plans % self.plans_remembered() }
     }
 
     /// Makes the plans from here on independent of those so far.
@@ -407,12 +417,14 @@ impl Engine for Batched {
             Some((rounds, left)) => {
                 let is_last = left == 1 || self.room().is_some_and(|room| asked - self.pool.total + size >= room);
                 let is_near_end = is_last || (left == 2 && !self.pool.candidates.is_empty() && self.aim.is_none());
-                match is_near_end.then(|| self.ending(&rounds)).transpose()? {
+                let may_end = is_near_end && size >= least_ending(&problem);
+                match may_end.then(|| self.ending(&rounds)).transpose()? {
                     Some(ending) if size >= size_of(&ending.requests) => {
                         *batch = ending.enlarged(size);
                         return Ok(());
                     }
                     Some(ending) if is_last => Arc::clone(&ending.plan),
+                    None if is_last => self.shaped_ending(&rounds, false)?.plan,
                     _ => self.leg(&rounds)?,
                 }
             }

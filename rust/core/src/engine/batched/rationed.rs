@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::evidence::betting::{Direction, Record, Round, Rounds, critical_score};
 use crate::linalg::Vector;
 use crate::model::{Request, Tails, merge, size_of};
-use crate::question::Pair;
+use crate::question::{Pair, Problem};
 
 /// Until an unknown σ has been seen, ε is taken for this share of it.
 const USUAL_EPS: f64 = 0.1;
@@ -33,6 +33,11 @@ impl Ending {
         merge(&mut requests, &top_up(&self.plan.weights, &have, size - size_of(&self.requests)));
         requests
     }
+}
+
+/// Rounding would spoil a smaller last batch.
+pub fn least_ending(problem: &Problem) -> u64 {
+    4 * least_size(problem)
 }
 
 impl Batched {
@@ -63,6 +68,12 @@ impl Batched {
         if let Some(ending) = &self.ending {
             return Ok(Arc::clone(ending));
         }
+        let ending = Arc::new(self.shaped_ending(rounds, true)?);
+        Ok(Arc::clone(self.ending.insert(ending)))
+    }
+
+    /// Unless it `is_sized`, which takes as long again, it has only a design.
+    pub(super) fn shaped_ending(&self, rounds: &Rounds, is_sized: bool) -> Result<Ending> {
         let (problem, margin) = (&*self.problem, self.sure_margin());
         let mut finale = Finale::new(problem, rounds, self.leader(), |_| true);
         let directions: Vec<_> = finale.pairs().iter().map(|&pair| problem.goal.margin_of(pair).terms).collect();
@@ -78,10 +89,10 @@ impl Batched {
             anchor: None,
         };
         let each = if problem.noise.least_count() > 1 { STUDENTISED_COUNT } else { 1 };
-        let least = (least_size(problem) * 4).max(each * finale.contenders() as u64);
+        let least = least_ending(problem).max(each * finale.contenders() as u64);
         let (mut size, mut requests) = (1.0, Vec::new());
         // The bills are checked on the whole counts, as they will be when the batch comes back.
-        for attempt in 0..20 {
+        for attempt in 0..if is_sized { 20 } else { 0 } {
             let errors: Vec<f64> = design.variances.iter().map(|variance| variance.sqrt()).collect();
             let ratio = (finale.balance(&errors)? / margin).powi(2);
             if attempt > 0 && (ratio <= 1.0 - 1e-6 || size >= 1e15) {
@@ -94,7 +105,7 @@ impl Batched {
             design.measure()?;
         }
         plan.need = size_of(&requests) as f64;
-        Ok(Arc::clone(self.ending.insert(Arc::new(Ending { plan: Arc::new(plan), requests }))))
+        Ok(Ending { plan: Arc::new(plan), requests })
     }
 
     /// The leader's design for a batch that others can follow.
