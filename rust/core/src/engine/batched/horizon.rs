@@ -79,7 +79,8 @@ impl Batched {
     fn eased(&self, extra: f64) -> Result<(Arc<Problem>, Option<Rounds>)> {
         let goal = self.problem.goal.with_eps(self.problem.goal.eps() + extra);
         let aimed = Arc::new(Problem { goal, ..(*self.problem).clone() });
-        let rounds = self.rounds.as_ref().map(|rounds| rounds.moved_to(&aimed, false)).transpose()?;
+        let rounds =
+            self.rounds.as_ref().map(|rounds| rounds.eased(&aimed, self.pool.candidates[0].answer)).transpose()?;
         Ok((aimed, rounds))
     }
 

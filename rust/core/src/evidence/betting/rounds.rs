@@ -123,7 +123,7 @@ impl Rounds {
         let (problem, before, mut direction) = (&*self.problem, self.reserves.clone(), Direction::default());
         let contenders = || problem.contenders().take_while(|&answer| answer < round.answers);
         for rival in contenders().filter(|&rival| before[rival] < 1.0) {
-            interrupt::spend(round.answers * (problem.dimension().pow(2).min(problem.arms.work()) + 300))?;
+            interrupt::spend(self.work())?;
             let share = |answer: usize| round.shares[answer * round.answers + rival];
             debug_assert!((0..round.answers).map(share).sum::<f64>() <= 1.0 + 1e-9, "the stakes pass a reserve");
             for pair in contenders()
@@ -150,22 +150,50 @@ impl Rounds {
         Ok(())
     }
 
-    /// For an additive ε. The reserves do not depend on it, and a private wealth rises with it.
+    /// P(z,x) had the additive ε given this `offset`; `None` if the pair would be settled. The reserves do not depend
+    /// on ε, and a private wealth rises with it.
+    fn private_at(&self, pair: Pair, offset: f64, direction: &mut Direction) -> Option<f64> {
+        let mut played = self.rounds.iter().zip(&self.trail).filter(|it| pair.answer.max(pair.rival) < it.0.answers);
+        played.try_fold(0.0, |private, (round, [before, after])| {
+            let stake = round.shares[pair.answer * round.answers + pair.rival] * before[pair.rival];
+            let private =
+                round.play(&self.problem, pair, [private, stake], offset, direction).map_or(private, |it| it[0]);
+            if private + after[pair.rival] >= 1.0 { None } else { Some(private) }
+        })
+    }
+
+    /// The test on the same problem with a larger additive ε, as far as plans for `leader` look: its comparisons, those
+    /// of its open rivals, and so on. The others stay as they are. It takes no further batch.
+    pub fn eased(&self, problem: &Arc<Problem>, leader: usize) -> Result<Self> {
+        let (mut eased, mut direction) = (Self { problem: Arc::clone(problem), ..self.clone() }, Direction::default());
+        let (mut waiting, mut is_reached) = (vec![leader], vec![false; self.reserves.len()]);
+        is_reached[leader] = true;
+        while let Some(answer) = waiting.pop() {
+            interrupt::spend(self.rounds.len() * self.work())?;
+            for pair in self.open_pairs(answer) {
+                let Some(private) = self.private_at(pair, problem.goal.offset(), &mut direction) else {
+                    eased.is_settled[self.place(pair)] = true;
+                    continue;
+                };
+                eased.private[self.place(pair)] = private;
+                waiting.extend((!std::mem::replace(&mut is_reached[pair.rival], true)).then_some(pair.rival));
+            }
+        }
+        Ok(eased)
+    }
+
+    /// Of one answer's comparisons in one round.
+    fn work(&self) -> usize {
+        self.reserves.len() * (self.problem.dimension().pow(2).min(self.problem.arms.work()) + 300)
+    }
+
+    /// For an additive ε.
     pub fn certified_eps(&self, pick: &Pick) -> Result<f64> {
         let (problem, mut direction) = (&*self.problem, Direction::default());
         pick.hardest_eps(problem, |pair, floor| {
             least_eps(&problem.goal, (floor, pick.ceiling), problem.unit, |goal| {
                 interrupt::spend(self.rounds.len() * problem.arms.work())?;
-                let mut private = 0.0;
-                let mut played =
-                    self.rounds.iter().zip(&self.trail).filter(|it| pair.answer.max(pair.rival) < it.0.answers);
-                Ok(played.any(|(round, [before, after])| {
-                    let stake = round.shares[pair.answer * round.answers + pair.rival] * before[pair.rival];
-                    private = round
-                        .play(problem, pair, [private, stake], goal.offset(), &mut direction)
-                        .map_or(private, |it| it[0]);
-                    private + after[pair.rival] >= 1.0
-                }))
+                Ok(self.private_at(pair, goal.offset(), &mut direction).is_none())
             })
         })
     }
