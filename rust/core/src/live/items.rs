@@ -1,6 +1,8 @@
 //! Which (arm, item) cells of a race are out, and in which batch. In the log a cell's slot is its item.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::event::Event;
 use super::{Experiment, Sheet};
@@ -11,7 +13,7 @@ use crate::model::{Cell, Request};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cells {
-    batch_of: HashMap<Cell, u64>,
+    batch_of: FxHashMap<Cell, u64>,
     /// The cells that each open batch asked for.
     asked: BTreeMap<u64, Vec<Cell>>,
     /// Per arm, how many are out.
@@ -92,7 +94,7 @@ impl Experiment {
             _ => return Ok(()),
         };
         require!(arms.iter().all(|&arm| arm < self.tallies.len()), "a row has no such arm");
-        let mut seen = HashSet::with_capacity(arms.len());
+        let mut seen = FxHashSet::with_capacity_and_hasher(arms.len(), FxBuildHasher);
         for cell in self.cells_of(arms, slots)? {
             require!(seen.insert(cell), "item {} of arm {} is given twice", cell.1, self.features.arms.label(cell.0));
             let owner = self.cells.batch_of.get(&cell).copied();

@@ -2,8 +2,9 @@
 
 mod findings;
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::{BatchedConfig, Engine};
 use crate::design::top_up;
@@ -32,7 +33,7 @@ pub struct Race {
     pub scores: Scores,
     tallies: Vec<Tally>,
     claim: Claim,
-    duels: HashMap<Pair, Duel>,
+    duels: FxHashMap<Pair, Duel>,
     open: Vec<Pair>,
     /// Whether every answer has a score at the start of the order.
     has_begun: bool,
@@ -53,7 +54,7 @@ impl Race {
             scores: Scores::new(problem.arms.len(), 0, 0),
             tallies: vec![Tally::default(); problem.arms.len()],
             claim: Claim(Vec::new()),
-            duels: HashMap::new(),
+            duels: FxHashMap::default(),
             open: Vec::new(),
             has_begun: false,
             problem: Arc::clone(problem),
