@@ -128,6 +128,20 @@ impl Vector {
         [inside.reduce_sum(), outside.reduce_sum()]
     }
 
+    /// Over the entries v: the sum of v²·`weights`, and the largest of 0, v·`scales[0]` and −v·`scales[1]`.
+    pub fn squares_and_reach(&self, weights: &Self, scales: [&Self; 2]) -> (f64, f64) {
+        vectorized!(simd => {
+            let (mut sum, mut reach) = (splat(simd, 0.0), splat(simd, 0.0));
+            let scales = scales[0].blocks.iter().zip(&scales[1].blocks);
+            for ((values, weights), (up, down)) in self.blocks.iter().zip(&weights.blocks).zip(scales) {
+                let values = values.load(simd);
+                sum = (values * values).mul_add(weights.load(simd), sum);
+                reach = reach.max((values * up.load(simd)).max(-values * down.load(simd)));
+            }
+            (sum.reduce_sum(), reach.reduce_max())
+        })
+    }
+
     /// Adds to `list` the indexes of the entries that reach `level`.
     pub fn list_at_least(&self, level: f64, list: &mut Vec<u32>) {
         vectorized!(simd => for (block, values) in self.blocks.iter().enumerate() {

@@ -20,7 +20,7 @@ pub use geometry::{Geometry, Row};
 pub use history::{History, Stage};
 pub use law::{Law, Shape};
 pub use levels::Levels;
-pub use noise::{Checked, Guesses, Noise, Pooled, Risk, Spread, Tails, Wait, Weighing};
+pub use noise::{Checked, Guesses, Noise, Pooled, Risk, Spread, Tails, Wait, Weighing, Weights};
 pub use scores::{Cell, Items, Scores};
 pub use table::{Features, Table};
 pub use tally::{Sample, Tally};

@@ -131,8 +131,14 @@ pub trait Weighing {
     /// i: one over the variance of ĝ, were the guesses right.
     fn information(&self) -> f64;
 
-    /// For each sample that counts: its place in the batch, and kₐ, the weight of one of its measurements.
-    fn weights(&mut self) -> &[(usize, f64)];
+    fn weights(&mut self) -> Weights<'_>;
+}
+
+/// kₐ, the weight of one measurement of each sample of a batch.
+pub enum Weights<'a> {
+    /// With independent arms: the samples that count, by their places in the batch.
+    Few(&'a [(usize, f64)]),
+    All(&'a Vector),
 }
 
 /// A bet λ is multiplied by exp(λ·score − λ²·penalty/2), if `reach` is 0.

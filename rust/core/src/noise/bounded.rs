@@ -5,8 +5,10 @@ use crate::error::{Result, invalid, require};
 use crate::evidence::checks::{
     log_sum_exp, narrow_evidence, running_evidence, sub_gaussian_evidence, two_point_evidence,
 };
+use crate::linalg::Vector;
 use crate::model::{
     Checked, Fit, Geometry, Guesses, Law, Noise, Pooled, Risk, Sample, Shape, Spread, Tails, Tally, Total, Weighing,
+    Weights,
 };
 
 /// An arm with this many times the values that its guess rests on has a better centre in them.
@@ -81,7 +83,11 @@ impl Noise for Bounded {
             let (size, harmonic) = (tally.size(), 1.0 + tally.size().ln());
             ((tally.spread_about(centre) / size + tally.spread + harmonic * tally.variance()) * scale * scale, 2.0, 2.0)
         };
-        Box::new(Surprises(samples.iter().map(surprise).collect()))
+        let [mut squares, mut below, mut above] = [samples.len(); 3].map(Vector::zeros);
+        for (place, sample) in samples.iter().enumerate() {
+            (squares[place], below[place], above[place]) = surprise(sample);
+        }
+        Box::new(Surprises { squares, below, above })
     }
 
     /// Bounded outcomes have no test of the noise, so these take its share of the false alarms too.
@@ -107,16 +113,22 @@ impl Noise for Bounded {
 /// For each sample, in units of half the range: its squares about the guessed centre, and the most that a value can be below
 /// its centre, and above it.
 #[derive(Debug)]
-struct Surprises(Vec<(f64, f64, f64)>);
+struct Surprises {
+    squares: Vector,
+    below: Vector,
+    above: Vector,
+}
 
 impl Spread for Surprises {
     fn risk(&self, weighing: &mut dyn Weighing) -> Option<Risk> {
-        let mut risk = Risk::default();
-        for &(place, weight) in weighing.weights() {
-            let (squares, below, above) = self.0[place];
-            risk.penalty += weight * weight * squares;
-            risk.reach = risk.reach.max(weight * below).max(-weight * above);
-        }
-        Some(risk)
+        let Self { squares, below, above } = self;
+        let (penalty, reach) = match weighing.weights() {
+            Weights::All(weights) => weights.squares_and_reach(squares, [below, above]),
+            Weights::Few(weights) => weights.iter().fold((0.0, 0.0_f64), |(penalty, reach), &(place, weight)| {
+                let own = if weight > 0.0 { weight * below.at(place) } else { -weight * above.at(place) };
+                (penalty + weight * weight * squares.at(place), reach.max(own))
+            }),
+        };
+        Some(Risk { penalty, reach, studentised: None })
     }
 }

@@ -4,7 +4,7 @@ use super::common_sigma::CommonSigma;
 use crate::error::Result;
 use crate::model::{
     Checked, Fit, Geometry, Guesses, Law, Noise, Pooled, Risk, Sample, Shape, Spread, Tails, Tally, Total, Wait,
-    Weighing,
+    Weighing, Weights,
 };
 
 /// An arm's guessed variance is half its own at this many degrees of freedom.
@@ -131,7 +131,8 @@ struct Welch(Vec<Tally>);
 impl Spread for Welch {
     fn risk(&self, weighing: &mut dyn Weighing) -> Option<Risk> {
         let (information, mut variance, mut freedom) = (weighing.information(), 0.0, f64::INFINITY);
-        for &(place, weight) in weighing.weights() {
+        let Weights::Few(weights) = weighing.weights() else { unreachable!("these arms are independent") };
+        for &(place, weight) in weights {
             let tally = &self.0[place];
             (variance, freedom) =
                 (variance + weight * weight * tally.size() * tally.variance(), freedom.min(tally.size() - 1.0));

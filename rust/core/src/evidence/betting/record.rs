@@ -5,7 +5,7 @@ use super::payoff::{capped, normal_score};
 use super::wealth::bounded_factor;
 use crate::error::Result;
 use crate::linalg::{Factor, Rows, Span, Vector};
-use crate::model::{Fit, Geometry, Guesses, Risk, Sample, Spread, Weighing};
+use crate::model::{Fit, Geometry, Guesses, Risk, Sample, Spread, Weighing, Weights};
 use crate::question::Problem;
 
 #[derive(Debug)]
@@ -20,8 +20,8 @@ pub struct Record {
 enum Design {
     /// Independent arms need no fit, so a comparison of two costs two look-ups.
     Independent(Cells),
-    /// The batch's fit, its arms, and their guessed precisions.
-    Linear(Box<(Fit, Rows, Vec<f64>)>),
+    /// The batch's fit, and its arms, each times its guessed precision.
+    Linear(Box<(Fit, Rows)>),
 }
 
 /// In the order of the arms, with an index: a search of them all would miss the cache at each step.
@@ -131,18 +131,18 @@ impl Weighing for Scored<'_> {
         self.information
     }
 
-    fn weights(&mut self) -> &[(usize, f64)] {
+    fn weights(&mut self) -> Weights<'_> {
         let Direction { whitened, solved, per_arm, weights, .. } = &mut *self.direction;
-        if let Design::Linear(linear) = self.design {
-            let (fit, arms, precisions) = &**linear;
-            fit.unwhiten(whitened, solved);
-            per_arm.resize(arms.len());
-            arms.project(solved, per_arm);
-            weights
-                .extend(per_arm.iter().zip(precisions).map(|(influence, precision)| influence * precision).enumerate());
-        }
-        weights.iter_mut().for_each(|weight| weight.1 *= self.information);
-        weights
+        let Design::Linear(linear) = self.design else {
+            weights.iter_mut().for_each(|weight| weight.1 *= self.information);
+            return Weights::Few(weights);
+        };
+        let (fit, arms) = &**linear;
+        fit.unwhiten(whitened, solved);
+        solved.scale(self.information);
+        per_arm.resize(arms.len());
+        arms.project(solved, per_arm);
+        Weights::All(per_arm)
     }
 }
 
@@ -161,9 +161,10 @@ impl Record {
             };
             Design::Independent(Cells::new(samples.iter().map(cell).collect(), problem.arms.len()))
         } else {
-            let (arms, precisions): (Vec<u32>, _) =
-                samples.iter().map(|it| (it.arm as u32, guesses.precisions[it.arm])).unzip();
-            Design::Linear(Box::new((fit, problem.arms.subset(&arms), precisions)))
+            let arms = Rows::from_fn(samples.len(), problem.dimension(), |place, row| {
+                problem.arms.copy_row(samples[place].arm, guesses.precisions[samples[place].arm], row)
+            });
+            Design::Linear(Box::new((fit, arms)))
         };
         Ok(Self { design, spread, stakes, is_blind: guesses.support.largest() == 0.0 })
     }
