@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::interrupt;
-use crate::linalg::{Factor, Vector};
+use crate::linalg::{Factor, Vector, entrywise};
 use crate::model::Geometry;
 
 /// (answer, multiple) terms.
@@ -41,7 +41,8 @@ impl<'a> PairDesign<'a> {
         let ridge = 1e-12 * information.largest();
         self.variances.clear();
         if let Some(entries) = answers.diagonal_entries() {
-            let part = |&(arm, multiple): &(usize, f64)| (multiple * entries[arm]).powi(2) / (information[arm] + ridge);
+            entrywise!(information, |information, entry = entries| entry * entry / (information + ridge));
+            let part = |&(arm, multiple): &(usize, f64)| multiple * multiple * information.at(arm);
             self.variances.extend(self.directions.iter().map(|terms| terms.iter().map(part).sum::<f64>()));
             return interrupt::spend(4 * self.directions.len());
         }
@@ -62,24 +63,24 @@ impl<'a> PairDesign<'a> {
 
     /// One step towards the least Σ price·variance: wₐ ∝ wₐ·√(Σ price·⟨a,V_w⁻¹y⟩²).
     pub fn improve(&mut self, prices: &[f64]) -> Result<()> {
-        let (mut gains, mut influence) = (Vector::zeros(self.weights.len()), Vector::zeros(self.weights.len()));
-        let (entries, negligible) =
-            (self.geometry.answers.diagonal_entries(), 1e-7 * prices.iter().sum::<f64>() / prices.len() as f64);
-        for (terms, &price) in self.directions.iter().zip(prices).filter(|it| entries.is_some() || *it.1 > negligible) {
-            if let Some(entries) = entries {
-                for &(arm, multiple) in terms {
-                    gains[arm] += price
-                        * (multiple * entries[arm] / (self.weights[arm] * self.precisions[arm]).max(1e-100)).powi(2);
-                }
-                continue;
+        let (mut gains, priced) = (Vector::zeros(self.weights.len()), self.directions.iter().zip(prices));
+        if let Some(entries) = self.geometry.answers.diagonal_entries() {
+            let (sums, weights, precisions) = (&mut *gains, &self.weights, self.precisions);
+            priced.for_each(|(terms, price)| terms.iter().for_each(|it| sums[it.0] += price * it.1 * it.1));
+            entrywise!(gains, |sum, entry = entries, weight = weights, precision = precisions| {
+                let influence = entry / (weight * precision).max(1e-100);
+                sum * influence * influence
+            });
+        } else {
+            let negligible = 1e-7 * prices.iter().sum::<f64>() / prices.len() as f64;
+            for (&[(z, p), (x, q)], &price) in priced.filter(|it| *it.1 > negligible) {
+                interrupt::spend(3 * gains.len())?;
+                let (first, second) = (&self.influences[z], &self.influences[x]);
+                entrywise!(gains, |sum, z = first, x = second| {
+                    let influence = z.mul_add(p, x * q);
+                    (influence * price).mul_add(influence, sum)
+                });
             }
-            interrupt::spend(3 * influence.len())?;
-            let [(z, p), (x, q)] = *terms;
-            influence
-                .iter_mut()
-                .zip(self.influences[z].iter().zip(self.influences[x].iter()))
-                .for_each(|(out, (z, x))| *out = (p * z + q * x).powi(2));
-            gains.add_scaled(price, &influence);
         }
         (0..gains.len()).for_each(|arm| gains[arm] = self.weights[arm] * (gains[arm] * self.precisions[arm]).sqrt());
         if gains.sum().is_normal() {
