@@ -5,7 +5,7 @@ use crate::evidence::betting::{Book, OpenClaim, Record, Stakes};
 use crate::json::from_json;
 use crate::linalg::Vector;
 use crate::model::{Features, Guesses, Table};
-use crate::question::{Claim, Pair};
+use crate::question::{Claim, Pair, Problem, QuestionConfig};
 use crate::random::{Stream, generic_weight, stream};
 
 /// LεBAI, on an instance whose answers nearly tie.
@@ -61,4 +61,28 @@ fn a_claim_that_follows_few_comparisons_is_settled_when_all_are() {
         assert!(batch > 0 || few.open.len() <= 5 && all.open.len() == 299);
     }
     assert!(all.open.is_empty());
+}
+
+#[test]
+fn a_claim_that_takes_over_from_another_has_the_wealths_of_a_new_one() {
+    let (simulation, random) = (simulation(3, 60, 0), &mut stream(0, Stream::Environment));
+    let question = QuestionConfig::Top { m: 3 }.question(&simulation.problem, &simulation.problem.goal).unwrap();
+    let (problem, ones) = (Arc::new(Problem { question, ..(*simulation.problem).clone() }), Vector::filled(60, 1.0));
+    let guesses = Guesses { precisions: ones.clone(), centres: ones.clone(), support: ones };
+    let totals = |claim: &OpenClaim| claim.open.iter().map(|it| (it.0, it.1.total)).collect::<Vec<_>>();
+    for count in [5, usize::MAX] {
+        let (mut book, mut last, mut handed) = (Book::new(&problem), OpenClaim::new(Claim(vec![0, 1, 2])), 0);
+        for batch in 0..24 {
+            let samples: Vec<_> = (0..60).map(|arm| simulation.measure((arm, 100 << batch), random)).collect();
+            let stakes = Stakes { everyone: 1e-4, answers: 60, sharers: 57, ..Stakes::default() };
+            book.add(Record::new(&problem, &samples, &guesses, stakes).unwrap());
+            let claim = Claim(vec![0, 1 + batch % 2, 3 + batch / 3]);
+            let mut both = [last.handed_to(claim.clone(), &problem), OpenClaim::new(claim)];
+            handed += both[0].open.len();
+            both.iter_mut().for_each(|it| it.update(&book, count, |pair| generic_weight(pair.rival + batch)).unwrap());
+            assert_eq!(totals(&both[0]), totals(&both[1]));
+            [last, _] = both;
+        }
+        assert!(handed > 20 && last.open.len() < 150, "{handed} were handed on, and {} are open", last.open.len());
+    }
 }

@@ -309,7 +309,11 @@ impl Batched {
                 return Ok(());
             }
             let kept = former.iter().position(|open_claim| open_claim.claim == candidate.claim);
-            let open_claim = kept.map_or_else(|| OpenClaim::new(candidate.claim.clone()), |at| former.remove(at));
+            let open_claim = match (kept, self.claims.last().or(former.first())) {
+                (Some(at), _) => former.remove(at),
+                (None, Some(other)) => other.handed_to(candidate.claim.clone(), &self.problem),
+                (None, None) => OpenClaim::new(candidate.claim.clone()),
+            };
             self.claims.push(self.updated(open_claim, &self.book)?);
         }
         self.claims.append(&mut former);

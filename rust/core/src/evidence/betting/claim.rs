@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use super::{Book, Direction, Wealth};
 use crate::error::Result;
-use crate::question::{Claim, Pair};
+use crate::question::{Claim, Pair, Problem};
 use crate::ranking::keep_highest;
 
 /// A claim, with comparisons that are open. There are none only once all are settled.
@@ -29,6 +31,29 @@ impl OpenClaim {
     /// Nothing is known of it before an update.
     pub fn new(claim: Claim) -> Self {
         Self { claim, open: Vec::new(), read: 0, followed: Some(Followed::default()) }
+    }
+
+    /// Another claim, with what is known here of the comparisons that they share. It too needs an update.
+    pub fn handed_to(&self, claim: Claim, problem: &Problem) -> Self {
+        // Two answers' claims to be the best share none.
+        if self.read == 0 || problem.question.is_best() {
+            return Self::new(claim);
+        }
+        let is_settled = |place: usize| self.followed.as_ref().is_none_or(|it| it.is_settled[place]);
+        let own = problem.doubtful_comparisons(&self.claim).into_iter().enumerate();
+        let mut known: FxHashMap<Pair, Option<&Wealth>> =
+            own.filter(|it| is_settled(it.0)).map(|it| (it.1, None)).collect();
+        known.extend(self.open.iter().map(|(pair, wealth)| (*pair, Some(wealth))));
+        let (mut open, mut followed) = (Vec::new(), Followed::default());
+        for (place, pair) in problem.doubtful_comparisons(&claim).into_iter().enumerate() {
+            let found = known.get(&pair);
+            followed.is_settled.push(matches!(found, Some(None)));
+            if let Some(&Some(wealth)) = found {
+                open.push((pair, wealth.clone()));
+                followed.places.push(place);
+            }
+        }
+        Self { claim, open, read: self.read, followed: Some(followed) }
     }
 
     /// From the e-values of another test.
