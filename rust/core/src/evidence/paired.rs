@@ -59,14 +59,17 @@ impl PairedTest {
     pub fn read(&self, duel: &mut Duel, scores: &Scores, margin: Margin, level: f64, until_won: bool) {
         let ([(first, own), (second, other)], offset) = (margin.terms, margin.offset * self.unit);
         let pairs = scores.prefix(first).iter().zip(scores.prefix(second)).skip(duel.margins.count as usize);
+        let (end, nats) = (duel.margins.count + pairs.len() as u64, (level / 2.0).ln());
         for value in pairs.map(|(first, second)| own * first + other * second + offset) {
             if duel.is_won && until_won {
                 return;
             }
             let Some((low, high)) = self.range else {
                 duel.margins.add(Tally::one(value));
-                duel.e_value = student(&duel.margins);
-                duel.is_won |= duel.e_value >= level;
+                if duel.margins.count == end || (!duel.is_won && may_reach(&duel.margins, nats)) {
+                    duel.e_value = student(&duel.margins);
+                    duel.is_won |= duel.e_value >= level;
+                }
                 continue;
             };
             let least = (own * low).min(own * high) + (other * low).min(other * high) + offset;
@@ -123,9 +126,24 @@ fn student(margins: &Tally) -> f64 {
     (2.0 * PRIORS.into_iter().map(mixture).sum::<f64>() - 1.0).max(0.0)
 }
 
+/// False only if [`student`] is below 2·exp(`nats`), since −ln(1 − x) ≤ x/(1 − x). It spares most items the logarithms.
+fn may_reach(margins: &Tally, nats: f64) -> bool {
+    margins.mean > 0.0 && (margins.size() * margins.mean).powi(2) >= 2.0 * nats * margins.spread
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_level_that_is_reached_is_ruled_out() {
+        for count in [2, 3, 10, 400, 100_000] {
+            for mean in (0..200).map(|step| 1e-4 * 1.08_f64.powi(step)) {
+                let margins = Tally::new(count, mean, count as f64);
+                assert!(may_reach(&margins, (student(&margins) / 2.0).ln()), "{mean} at {count}");
+            }
+        }
+    }
 
     /// Every order of a list whose sum is at the edge of the null.
     #[test]
