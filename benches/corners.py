@@ -17,7 +17,7 @@ import numpy as np
 import lepsbai_fast as fast
 
 
-def live(instance: fast.Instance, eps: float, **options) -> tuple[fast.Experiment, float]:
+def live(instance: fast.Instance, eps: float, size: int | None = None, **options) -> tuple[fast.Experiment, float]:
     """The finished experiment, and the time of its asks and tells."""
     experiment, rng = (
         fast.Experiment(instance.arms, eps, 0.05, instance.noise, seed=0, **options),
@@ -25,15 +25,18 @@ def live(instance: fast.Instance, eps: float, **options) -> tuple[fast.Experimen
     )
     means, start = instance.arms @ instance.mu, time.perf_counter()
     while not experiment.done:
-        experiment.tell(arms := experiment.ask().arms, rng.normal(means[arms]))
+        experiment.tell(arms := experiment.ask(size).arms, rng.normal(means[arms]))
     return experiment, time.perf_counter() - start
 
 
 def loading():
-    for levels, is_exact in [(levels, it) for it in (True, False) for levels in ([10, 10, 10, 5], [10, 10, 10, 10, 5])]:
-        experiment, seconds = live(fast.instances.factorial(levels), 0.1, exact_model=is_exact)
-        saved = pickle.dumps(experiment)
-        label = f"factorial of {math.prod(levels):,} rows, exact_model={is_exact}"
+    rows = [[10, 10, 10, 5], [10, 10, 10, 10, 5]]
+    cases = [(levels, {"exact_model": is_exact}) for is_exact in (True, False) for levels in rows]
+    cases.append((rows[0], {"exact_model": True, "algorithm": "lebai", "size": 96, "max_samples": 15_000}))
+    cases += [([8, 8, 8], {"exact_model": is_exact, "size": 384, "max_samples": 2304}) for is_exact in (True, False)]
+    for levels, options in cases:
+        experiment, seconds = live(fast.instances.factorial(levels), 0.1, **options)
+        saved, label = pickle.dumps(experiment), f"factorial of {math.prod(levels):,} rows, {options}"
         yield f"{label}: load over asks and tells", seconds, timed(lambda saved=saved: pickle.loads(saved)) / seconds
 
 
