@@ -135,7 +135,8 @@ def plan(
             outcomes are otherwise taken to be as widely spread as they can be.
         correlation: With items: a guess at how alike two options' scores on one item are, from 0 up to 1.
         size: The size of every `ask`, if you will fix it.
-        runs: The number of rehearsals. By default as many as fit in about a second, so give it with a `seed`.
+        runs: The number of rehearsals. By default as many as fit in about a second, so give it with a `seed`. There
+            are at least three, which can take much longer with hundreds of options.
 
     Example:
         >>> plan = fast.plan(fast.Options(["a", "b", "c"]), 1, 0.05, fast.Gaussian(5), [61, 68, 66], size=48)
