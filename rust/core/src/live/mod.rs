@@ -97,7 +97,11 @@ pub struct Experiment {
 
 impl Experiment {
     pub fn new(setup: Setup) -> Result<Self> {
-        Self::replay(setup, Vec::new(), None)
+        let mut experiment = Self::replay(setup, Vec::new(), None)?;
+        if let AnyEngine::Batched(engine) = &mut experiment.engine {
+            engine.plan_lone_batch()?;
+        }
+        Ok(experiment)
     }
 
     /// The length of the log, to which [`Self::undo`] can return.

@@ -148,7 +148,7 @@ impl Simulation {
         );
         match &mut engine {
             AnyEngine::Sequential(engine) if !settings.stop => engine.never_stop(),
-            AnyEngine::Batched(engine) => engine.prepare_for_study()?,
+            AnyEngine::Batched(engine) => engine.plan_lone_batch()?,
             _ => {}
         }
         let (rounding, budget) = (2.0 * ROUNDING * truths[best].1 / problem.unit, settings.budget());

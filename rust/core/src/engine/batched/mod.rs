@@ -163,8 +163,8 @@ impl Batched {
         Ok(engine)
     }
 
-    /// Plans a lone batch now, so that the runs of a study share the plan.
-    pub fn prepare_for_study(&mut self) -> Result<()> {
+    /// Plans a lone batch now, so that the copies of a study or of a rehearsal share the plan.
+    pub fn plan_lone_batch(&mut self) -> Result<()> {
         let is_lone = self.config.max_batches == Some(1) && self.verdict.is_none();
         self.rounds.clone().filter(|_| is_lone).map_or(Ok(()), |rounds| self.ending(&rounds).map(drop))
     }
